@@ -1,0 +1,77 @@
+//! What to check, how, and within which limits.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use crate::search::Engine;
+use crate::trace::Bounds;
+
+/// How much the static prover does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Method {
+    /// Prove first, and search the rest.
+    #[default]
+    ProveThenSearch,
+    /// Search alone.
+    SearchOnly,
+    /// Also search what is proven.
+    CrossCheck,
+}
+
+/// One of `count` parts of a model's obligations and hazards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    /// From 1.
+    pub index: u32,
+    pub count: u32,
+}
+
+/// The settings of one check.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Check only ids that contain one of these. Empty selects all.
+    pub only: Vec<String>,
+    pub shard: Option<Shard>,
+    pub hazards: bool,
+    pub bounds: Bounds,
+    /// Keep raising the bounds of what is undecided until the time limit.
+    pub deepen: bool,
+    /// Count a trace that rests on unspecified facts as a disproof.
+    pub assume_worst: bool,
+    pub method: Method,
+    pub reduce: bool,
+    pub engine: Engine,
+    /// `None` uses every core.
+    pub threads: Option<usize>,
+    /// For the whole run.
+    pub time_limit: Duration,
+    /// In bytes. `None` is half of what the process may use.
+    pub memory_limit: Option<u64>,
+    /// For each search.
+    pub max_states: Option<u64>,
+    /// Set it from another thread to end the run with what is known.
+    pub interrupt: Arc<AtomicBool>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            only: Vec::new(),
+            shard: None,
+            hazards: true,
+            bounds: Bounds::default(),
+            deepen: false,
+            assume_worst: false,
+            method: Method::default(),
+            reduce: true,
+            engine: Engine::default(),
+            threads: None,
+            time_limit: Duration::from_secs(60),
+            memory_limit: None,
+            max_states: None,
+            interrupt: Arc::default(),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What a run found, as plain data. Gates and outputs read only this, so they need no model.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Location, Property};
+use crate::trace::{Bounds, Trace};
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// A static argument covers every execution.
+    Proven,
+    /// The search finished within its bounds and found nothing.
+    Clean,
+    /// The search never reached the situation that the property is about.
+    Vacuous,
+    /// A limit or an interrupt stopped the search.
+    Incomplete,
+    /// A trace violates the property, but rests on something that the model leaves unspecified.
+    Conditional,
+    /// A trace that rests on declared facts violates the property.
+    Disproven,
+}
+
+impl Outcome {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Proven => "proven",
+            Self::Clean => "clean",
+            Self::Vacuous => "vacuous",
+            Self::Incomplete => "incomplete",
+            Self::Conditional => "conditional",
+            Self::Disproven => "disproven",
+        }
+    }
+}
+
+/// A fault that no requirement covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hazard {
+    Deadlock,
+    MessageIdentity,
+    Refused,
+    LostWork,
+    StaleReplay,
+    SplitOutcome,
+}
+
+impl Hazard {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Deadlock => "deadlock",
+            Self::MessageIdentity => "message_identity",
+            Self::Refused => "refused",
+            Self::LostWork => "lost_work",
+            Self::StaleReplay => "stale_replay",
+            Self::SplitOutcome => "split_outcome",
+        }
+    }
+}
+
+/// What a finding is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Subject {
+    Obligation {
+        property: Property,
+        operation: String,
+        transaction: Option<String>,
+        requirement: usize,
+    },
+    /// `subject` is the data model, channel, transaction or operation; `operation` is the one that holds it.
+    Hazard {
+        hazard: Hazard,
+        subject: String,
+        operation: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    L0Only,
+    RuntimeDependent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    Application,
+    Runtime,
+}
+
+/// An obstacle or a remark. It holds no path, time or state count, since reports repeat it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Evidence {
+    /// An id of the model.
+    pub subject: Option<String>,
+    pub message: String,
+}
+
+/// The verdict on one obligation or hazard.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub id: String,
+    /// An obligation's requirement key as text, which stays the same when indices shift.
+    pub key: Option<String>,
+    pub subject: Subject,
+    /// The claim, in one sentence.
+    pub summary: String,
+    pub location: Location,
+    pub outcome: Outcome,
+    /// For a proof.
+    pub scope: Option<Scope>,
+    /// For an obligation that the prover tried and could not prove, whatever its property.
+    pub remedy: Option<Remedy>,
+    pub assumptions: Vec<String>,
+    /// The prover's obstacles and remarks.
+    pub obstacles: Vec<Evidence>,
+    /// What the search found. Reports list it after `obstacles`.
+    pub evidence: Vec<Evidence>,
+    /// Distinct states, summed over the searches made for it.
+    pub states: u64,
+    /// The largest bounds at which its search finished and found nothing.
+    pub finished: Option<Bounds>,
+    /// For `Disproven` and `Conditional`.
+    pub trace: Option<Trace>,
+}
+
+/// Why a run ended early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cutoff {
+    Time,
+    Memory,
+    States,
+    Interrupt,
+}
+
+/// The result of checking one model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Findings {
+    pub revision: u64,
+    /// The model's `dsl`, if it has one.
+    pub dsl: Option<u8>,
+    pub bounds: Bounds,
+    /// The id of each obligation and hazard of the model, selected or not, in report order.
+    pub all_ids: Vec<String>,
+    /// The selected obligations, then the selected hazards, in report order.
+    pub results: Vec<Finding>,
+    /// Model-wide remarks that change no verdict.
+    pub notes: Vec<Evidence>,
+    /// Set if some result is `Incomplete`.
+    pub cutoff: Option<Cutoff>,
+    /// After a cut-off, the largest bounds at which everything finished.
+    pub finished: Option<Bounds>,
+}
