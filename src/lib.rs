@@ -1,9 +1,15 @@
 //! An explicit-state model checker for Conseqa models.
 
 mod check;
+mod cli;
+mod files;
 mod finding;
 mod model;
+mod output;
 mod prove;
 mod read;
 pub mod search;
 mod trace;
+
+#[doc(hidden)]
+pub use cli::run_command_line;

@@ -2,6 +2,8 @@
 //!
 //! Values are readable text, such as `order#1`. Within one trace, equal text means an equal value.
 
+pub mod file;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};

@@ -1,0 +1,59 @@
+//! Standard output and error. Colour is dropped where it is not wanted, and a closed pipe is no error.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+use std::sync::OnceLock;
+
+use anstream::{AutoStream, ColorChoice};
+
+use super::Failure;
+use crate::output::style::{BAD, WARN, paint};
+
+/// The first write to standard output that failed for another reason than a closed pipe.
+static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
+
+/// Prints text that may hold colour. Users' text in it must have passed through `output::style`.
+pub fn print(text: &str) {
+    send(anstream::stdout().lock(), text);
+}
+
+/// Prints JSON, a diff or a script byte for byte.
+pub fn print_data(text: &str) {
+    send(io::stdout().lock(), text);
+}
+
+fn send(mut out: impl Write, text: &str) {
+    if let Err(error) = out.write_all(text.as_bytes()).and_then(|()| out.flush())
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        LOST_OUTPUT.get_or_init(|| format!("standard output cannot be written: {error}"));
+    }
+}
+
+/// Fails if some output did not reach its reader.
+pub fn delivered() -> Result<(), Failure> {
+    LOST_OUTPUT.get().map_or(Ok(()), |message| Err(Failure::Usage(message.clone())))
+}
+
+/// As [`print`], to standard error.
+pub fn eprint(text: &str) {
+    // There is nowhere left to report a failure.
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+pub fn error(message: impl Display) {
+    labelled(paint(BAD, "error:"), message);
+}
+
+pub fn warning(message: impl Display) {
+    labelled(paint(WARN, "warning:"), message);
+}
+
+fn labelled(label: String, message: impl Display) {
+    let lines: Vec<String> = message.to_string().lines().map(crate::output::style::plain).collect();
+    eprint(&format!("{label} {}\n", lines.join("\n  ")));
+}
+
+pub fn stderr_has_colour() -> bool {
+    AutoStream::choice(&io::stderr()) != ColorChoice::Never
+}
