@@ -1,0 +1,44 @@
+//! Every state found so far, by its distance from the initial states.
+//!
+//! This is the frontier, the source from which a larger set is filled, and all that a path needs.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+/// The most states in a chunk, which is what a thread takes at a time.
+pub(super) const CHUNK_STATES: usize = 256;
+
+/// Some states of one level.
+pub(super) struct Chunk<S> {
+    pub states: Box<[S]>,
+    /// Chunks of the level before. Each state here has a predecessor in one of them.
+    pub parents: SmallVec<[usize; 2]>,
+}
+
+pub(super) struct Levels<S> {
+    pub chunks: Vec<Chunk<S>>,
+    /// Where each finished level ends in `chunks`.
+    ends: Vec<usize>,
+}
+
+impl<S> Levels<S> {
+    pub fn new() -> Self {
+        Self { chunks: Vec::new(), ends: Vec::new() }
+    }
+
+    /// Makes a level of the chunks added since the last call, and returns it.
+    pub fn finish_level(&mut self) -> Range<usize> {
+        self.ends.push(self.chunks.len());
+        self.level(self.ends.len() - 1)
+    }
+
+    /// The finished levels, the deepest first.
+    pub fn deepest_first(&self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.ends.len()).rev().map(|depth| self.level(depth))
+    }
+
+    fn level(&self, depth: usize) -> Range<usize> {
+        depth.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[depth]
+    }
+}
