@@ -1,13 +1,13 @@
 //! Standard output and error. Colour is dropped where it is not wanted, and a closed pipe is no error.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::OnceLock;
 
 use anstream::{AutoStream, ColorChoice};
 
 use super::Failure;
-use crate::output::style::{BAD, WARN, paint};
+use crate::output::style::{BAD, BOLD, WARN, paint, plain};
 
 /// The first write to standard output that failed for another reason than a closed pipe.
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
@@ -49,11 +49,26 @@ pub fn warning(message: impl Display) {
     labelled(paint(WARN, "warning:"), message);
 }
 
+pub fn note(message: impl Display) {
+    labelled(paint(BOLD, "note:"), message);
+}
+
 fn labelled(label: String, message: impl Display) {
-    let lines: Vec<String> = message.to_string().lines().map(crate::output::style::plain).collect();
+    let lines: Vec<String> = message.to_string().lines().map(plain).collect();
     eprint(&format!("{label} {}\n", lines.join("\n  ")));
 }
 
 pub fn stderr_has_colour() -> bool {
     AutoStream::choice(&io::stderr()) != ColorChoice::Never
+}
+
+/// Where to wrap standard output. `None` if it is not a terminal.
+pub fn width() -> Option<usize> {
+    const WIDEST: usize = 140;
+    terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| usize::from(width.0).min(WIDEST))
+}
+
+/// Starts a fresh screen on a terminal, and a fresh paragraph elsewhere.
+pub fn clear() {
+    print_data(if io::stdout().is_terminal() { "\x1b[2J\x1b[H" } else { "\n" });
 }

@@ -1,29 +1,67 @@
 //! The command line. Each subcommand is one file with `Args` and `run(Args) -> Result<Verdict, Failure>`.
 
+mod check;
+mod completions;
 mod console;
 mod exit;
 mod flags;
+mod gating;
+mod ledger;
+mod live;
+mod merge;
+mod replay;
+mod reporter;
+mod watch;
 
+use std::ffi::OsString;
 use std::panic;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 use exit::{Failure, Verdict};
 
+const EXAMPLES: &str = "\
+Examples:
+  disproof model.yaml                            The same as `disproof check model.yaml`
+  disproof check model.yaml --traces traces/     Find bugs, and save their traces
+  disproof fix model.yaml                        Print verified repairs as a diff
+  disproof replay model.yaml traces/             After an edit: does each trace still violate?
+
+Exit codes:
+  0 passed   1 failed   2 bad usage or file   3 stopped by a limit   4 a bug in disproof";
+
 /// Finds the shortest execution that breaks a requirement of a Conseqa model, or proves that none does.
 #[derive(Parser)]
-#[command(name = "disproof", version, arg_required_else_help = true)]
+#[command(name = "disproof", version, arg_required_else_help = true, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Decide every obligation of a model, and look for hazards
+    Check(Box<check::Args>),
+    /// Run saved traces against the model as it is now
+    Replay(replay::Args),
+    /// Join the --json outputs of shards, and gate the whole
+    Merge(Box<merge::Args>),
+    /// Show statuses, history and proof debt; record a waiver
+    Ledger(ledger::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+}
 
 fn dispatch(command: Command) -> Result<Verdict, Failure> {
-    match command {}
+    match command {
+        Command::Check(args) => check::run(*args),
+        Command::Replay(args) => replay::run(args),
+        Command::Merge(args) => merge::run(*args),
+        Command::Ledger(args) => ledger::run(args),
+        Command::Completions(args) => completions::run(args),
+    }
 }
 
 /// Runs the `disproof` binary.
@@ -32,5 +70,18 @@ pub fn run_command_line() -> ExitCode {
 }
 
 fn run() -> Result<Verdict, Failure> {
-    dispatch(Cli::parse().command)
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if implies_check(words.get(1)) {
+        words.insert(1, "check".into());
+    }
+    dispatch(Cli::parse_from(words).command)
+}
+
+/// A bare word that names no file is left to be corrected as a misspelt command.
+fn implies_check(first: Option<&OsString>) -> bool {
+    let Some(first) = first else { return flags::ModelArg { model: None }.path().is_ok() };
+    let word = first.to_string_lossy();
+    let is_command =
+        Command::has_subcommand(&word) || ["help", "-h", "--help", "-V", "--version"].contains(&&*word);
+    !is_command && (word.starts_with('-') || word.contains(['.', '/', '\\']) || Path::new(first).exists())
 }

@@ -7,6 +7,14 @@ use anstyle::{AnsiColor, Style};
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const WARN: Style = AnsiColor::Yellow.on_default().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const PLAIN: Style = Style::new();
+/// Tells the actors of a trace apart. Red and yellow are kept for marks.
+pub const ACTORS: [Style; 4] = [
+    AnsiColor::Cyan.on_default(),
+    AnsiColor::Magenta.on_default(),
+    AnsiColor::Green.on_default(),
+    AnsiColor::BrightBlue.on_default(),
+];
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 

@@ -1,0 +1,82 @@
+//! `disproof check`.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::builder::NonEmptyStringValueParser;
+
+use super::flags::{self, ModelArg, SearchFlags};
+use super::gating::GateFlags;
+use super::reporter::{OutputFlags, Reporter};
+use super::{Failure, Verdict, live, watch};
+use crate::check::{Options, Shard};
+use crate::gate::run::{Run, Setup};
+
+const EXAMPLES: &str = "\
+Examples:
+  disproof check model.yaml --traces traces/     Save each trace for replay
+  disproof check model.yaml --only charge --requests 3
+                                                 Search further for some obligations
+  disproof check model.yaml --baseline main.json --waivers waivers.yaml --sarif out.sarif
+                                                 Gate a pull request";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelArg,
+    /// Check only the ids that contain this text; may be repeated
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    only: Vec<String>,
+    /// Check part I of N, from 1; `disproof merge` joins the parts
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<Shard>,
+    /// Do not look for faults that no requirement covers
+    #[arg(long)]
+    no_hazards: bool,
+    /// Check again whenever the model changes, until Ctrl-C
+    #[arg(long, conflicts_with_all = ["json", "ledger"])]
+    watch: bool,
+    /// Keep raising the bounds of what is undecided until the time limit
+    #[arg(long, help_heading = "Bounds")]
+    deepen: bool,
+    #[command(flatten)]
+    search: SearchFlags,
+    #[command(flatten)]
+    output: OutputFlags,
+    #[command(flatten)]
+    gate: GateFlags,
+}
+
+fn shard(text: &str) -> Result<Shard, &'static str> {
+    let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    match numbers {
+        Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index, count }),
+        _ => Err("write I/N with I from 1 to N, such as 2/4"),
+    }
+}
+
+pub fn run(args: Args) -> Result<Verdict, Failure> {
+    if !args.watch {
+        return once(&args, flags::interrupt());
+    }
+    let mut watched = vec![args.model.path()?];
+    watched.extend(args.gate.kept_files().map(Into::into));
+    watch::repeat(&watched, |interrupt| once(&args, interrupt))
+}
+
+fn once(args: &Args, interrupt: Arc<AtomicBool>) -> Result<Verdict, Failure> {
+    let model = args.model.load()?;
+    let options = Options {
+        only: args.only.clone(),
+        shard: args.shard,
+        hazards: !args.no_hazards,
+        deepen: args.deepen,
+        interrupt,
+        ..args.search.options()
+    };
+    let setup = Setup::new(&args.model.path()?, &model, &options);
+    let mut reporter = Reporter::new(&args.output, &args.gate, &setup)?;
+    let findings = live::check(&model, &options, |found| reporter.show_early(found))?;
+    reporter.finish(&Run { setup, findings })
+}

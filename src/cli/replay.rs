@@ -1,0 +1,116 @@
+//! `disproof replay`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::flags::ModelArg;
+use super::{Failure, Verdict, console};
+use crate::check::{self, CheckError, Replay};
+use crate::files::{self, FileError};
+use crate::gate::run::ModelFile;
+use crate::model::Model;
+use crate::output::terminal::replayed;
+use crate::trace::{self, Trace};
+
+const EXAMPLES: &str = "\
+Example:
+  disproof check model.yaml --traces traces/
+  disproof replay model.yaml traces/             After an edit: does each trace still violate?";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES,
+          override_usage = "disproof replay [OPTIONS] [MODEL] <TRACE>...")]
+pub struct Args {
+    /// A model, then trace files or folders of them. The model may be left out inside a .conseqa project
+    #[arg(required = true, value_name = "MODEL TRACE")]
+    paths: Vec<PathBuf>,
+    /// Print the results as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<Verdict, Failure> {
+    let (model_arg, traces) = split(&args.paths)?;
+    let model = model_arg.load()?;
+    let model_file = ModelFile::new(&model_arg.path()?, &model);
+    let (mut results, mut invalid) = (Vec::new(), false);
+    for path in trace_files(traces)? {
+        match replay(&model, &path) {
+            Ok((trace, result)) => {
+                if !args.json {
+                    console::print(&replayed::one(&model_file, &path, &trace, &result, console::width()));
+                }
+                results.push((path, trace, result));
+            }
+            Err(failure @ Failure::Internal(_)) => return Err(failure),
+            Err(failure) => {
+                failure.report();
+                invalid = true;
+            }
+        }
+    }
+    let violating = results.iter().filter(|(_, _, result)| matches!(result, Replay::Violates(_))).count();
+    if args.json {
+        let entries: Vec<_> =
+            results.iter().map(|(path, trace, result)| entry(path, trace, result)).collect();
+        console::print_data(&files::json_text(&json!({ "format": 1, "results": entries })));
+    } else if !results.is_empty() {
+        console::print(&replayed::ending(&model_file, violating, results.len(), console::width()));
+    }
+    match (invalid, violating) {
+        (true, _) => Err(Failure::Reported),
+        (_, 0) => Ok(Verdict::Pass),
+        _ => Ok(Verdict::Fail),
+    }
+}
+
+/// The first path is the model, unless it is a trace or a folder of traces.
+fn split(paths: &[PathBuf]) -> Result<(ModelArg, &[PathBuf]), Failure> {
+    let first_file = trace::file::paths_in(&paths[0]).ok().and_then(|files| files.into_iter().next());
+    match paths {
+        _ if first_file.is_some_and(|file| trace::file::load(&file).is_ok()) => {
+            Ok((ModelArg { model: None }, paths))
+        }
+        [only] => {
+            Err(Failure::Usage(format!("give a model and then its traces, not only {}", only.display())))
+        }
+        _ => Ok((ModelArg { model: Some(paths[0].clone()) }, &paths[1..])),
+    }
+}
+
+/// A folder without traces is an error, so that a wrong path cannot pass for a fix.
+fn trace_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, FileError> {
+    let mut files = Vec::new();
+    for path in paths {
+        let found = trace::file::paths_in(path)?;
+        if found.is_empty() {
+            return Err(FileError::new(
+                path,
+                "holds no trace; `disproof check --traces` saves them as .json files",
+            ));
+        }
+        files.extend(found);
+    }
+    Ok(files)
+}
+
+fn replay(model: &Model, path: &Path) -> Result<(Trace, Replay), Failure> {
+    let trace = trace::file::load(path)?;
+    match check::replay(model, &trace) {
+        Ok(result) => Ok((trace, result)),
+        Err(CheckError::Usage(message)) => Err(FileError::new(path, message).into()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn entry(path: &Path, trace: &Trace, result: &Replay) -> Value {
+    let (file, id) = (path.display().to_string(), &trace.obligation);
+    match result {
+        Replay::Violates(_) => json!({ "file": file, "id": id, "result": "violates" }),
+        Replay::Harmless => json!({ "file": file, "id": id, "result": "harmless" }),
+        Replay::Blocked { step, reason } => {
+            json!({ "file": file, "id": id, "result": "blocked", "step": step + 1, "reason": reason })
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Takes a run to its readers: the terminal, the files that were asked for, and the exit code.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, value_parser};
+use itertools::Itertools;
+
+use super::gating::GateFlags;
+use super::{Failure, Verdict, console};
+use crate::files;
+use crate::finding::Finding;
+use crate::gate::run::{Run, Setup};
+use crate::gate::{Gate, Judgement, Standing};
+use crate::output::report::{self, Report};
+use crate::output::terminal::Terminal;
+use crate::output::{json, junit, markdown, sarif, words};
+use crate::trace;
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Output")]
+pub struct OutputFlags {
+    /// Write Conseqa's report
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// The report's format, 2 to 9; each Conseqa viewer reads one
+    #[arg(long, value_name = "N", default_value_t = report::DEFAULT_FORMAT,
+          value_parser = value_parser!(u8).range(report::WRITTEN_FORMATS))]
+    report_format: u8,
+    /// Save each trace in this folder, for `disproof replay`
+    #[arg(long, value_name = "DIR")]
+    traces: Option<PathBuf>,
+    /// Print the results as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Write JUnit XML, with a failure for each thing that fails the gate
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write SARIF 2.1.0, for code scanning
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
+    /// Write Markdown, for a pull request or a job summary
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Also print what each proof rests on, what stands in the way of one, and waived traces
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+impl OutputFlags {
+    fn files(&self) -> impl Iterator<Item = &Path> {
+        [&self.report, &self.junit, &self.sarif, &self.markdown].into_iter().flatten().map(PathBuf::as_path)
+    }
+
+    /// Refuses an output that would replace an input or another output.
+    fn require_own_files<'a>(&'a self, inputs: impl Iterator<Item = &'a Path>) -> Result<(), Failure> {
+        let is_device = |path: &Path| path.exists() && !path.is_file();
+        let real =
+            |path: &&Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
+        let paths = inputs.unique_by(real).chain(self.files()).filter(|path| !is_device(path));
+        match paths.duplicates_by(real).next() {
+            Some(path) => {
+                Err(Failure::Usage(format!("{} is given twice, so it would be overwritten", path.display())))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// A file that cannot be written is reported last, after all that can be said and saved has been.
+pub struct Reporter<'a> {
+    flags: &'a OutputFlags,
+    gating: &'a GateFlags,
+    gate: Gate,
+    terminal: Terminal,
+    saved: HashMap<String, PathBuf>,
+    failures: Vec<Failure>,
+}
+
+impl<'a> Reporter<'a> {
+    pub fn new(flags: &'a OutputFlags, gating: &'a GateFlags, setup: &Setup) -> Result<Self, Failure> {
+        flags.require_own_files(gating.kept_files().chain([Path::new(&setup.model.path)]))?;
+        Ok(Self {
+            flags,
+            gating,
+            gate: gating.gate(setup)?,
+            terminal: Terminal::new(setup.model.clone(), console::width(), flags.verbose),
+            saved: HashMap::new(),
+            failures: Vec::new(),
+        })
+    }
+
+    /// Shows disproofs while the search goes on. Hazards wait, since they come after all obligations.
+    pub fn show_early(&mut self, found: &[Finding]) {
+        // The end of the run saves every trace again, and reports what fails.
+        drop(self.save_traces(found));
+        if !self.flags.json {
+            let is_news =
+                |finding: &&Finding| !words::is_hazard(finding) && !self.gate.rule(finding).is_excused();
+            console::print(&self.terminal.traces(found.iter().filter(is_news), &self.saved));
+        }
+    }
+
+    pub fn finish(mut self, run: &Run) -> Result<Verdict, Failure> {
+        self.gating.require_a_subject(run)?;
+        let mut judgement = self.gate.judge(run);
+        let recorded = self.gating.record(run, &self.gate.today, &mut judgement);
+        let saved = self.save_traces(&run.findings.results);
+        self.failures.extend([recorded, saved].into_iter().filter_map(Result::err));
+        self.write_files(run, &judgement);
+        if self.flags.json {
+            console::print_data(&json::render(run, &judgement, &self.saved));
+        } else {
+            console::print(&self.terminal.ending(run, &judgement, &self.saved));
+        }
+        self.failures.iter().for_each(Failure::report);
+        match judgement.standing() {
+            _ if !self.failures.is_empty() => Err(Failure::Reported),
+            Standing::Passed | Standing::VerifiedWithDebt => Ok(Verdict::Pass),
+            Standing::Incomplete => Ok(Verdict::Incomplete),
+            Standing::Failed => Ok(Verdict::Fail),
+        }
+    }
+
+    fn save_traces(&mut self, findings: &[Finding]) -> Result<(), Failure> {
+        let Some(folder) = &self.flags.traces else { return Ok(()) };
+        std::fs::create_dir_all(folder).map_err(|error| files::FileError::unwritable(folder, error))?;
+        let mut result = Ok(());
+        for trace in findings.iter().filter_map(|finding| finding.trace.as_ref()) {
+            match trace::file::save(folder, trace) {
+                Ok(path) => drop(self.saved.insert(trace.obligation.clone(), path)),
+                Err(error) => result = result.and(Err(error.into())),
+            }
+        }
+        result
+    }
+
+    fn write_files(&mut self, run: &Run, judgement: &Judgement) {
+        let flags = self.flags;
+        let mut write = |path: &Option<PathBuf>, render: &dyn Fn() -> String| {
+            self.failures
+                .extend(path.as_ref().and_then(|path| files::write(path, render()).err()).map(Failure::from));
+        };
+        write(&flags.report, &|| files::json_text(&Report::new(&run.findings, flags.report_format)));
+        write(&flags.junit, &|| junit::render(run, judgement));
+        write(&flags.sarif, &|| sarif::render(run, judgement));
+        write(&flags.markdown, &|| markdown::render(run, judgement));
+    }
+}

@@ -1,0 +1,136 @@
+//! The ledger: an append-only record of what became of each obligation, and of what is still owed.
+
+pub mod entry;
+pub mod feature;
+pub mod record;
+pub mod store;
+
+use std::collections::{BTreeMap, HashMap};
+
+use entry::{Entry, Feature, Status};
+
+use super::date::Date;
+use super::run::{Requirement, family};
+use super::waivers::Waiver;
+
+/// Names a requirement whatever its index: its list, its key, and which of those with that key it is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Identity {
+    family: String,
+    key: String,
+    occurrence: usize,
+}
+
+/// Each requirement with its identity.
+fn identify(requirements: &[Requirement]) -> Vec<(Identity, &Requirement)> {
+    let mut seen: HashMap<(&str, &str), usize> = HashMap::new();
+    let mut identified = Vec::new();
+    for requirement in requirements {
+        let (family, key) = (family(&requirement.id), &*requirement.key);
+        let count = seen.entry((family, key)).or_default();
+        identified
+            .push((Identity { family: family.into(), key: key.into(), occurrence: *count }, requirement));
+        *count += 1;
+    }
+    identified
+}
+
+/// The entries of one requirement, oldest first. There is at least one.
+#[derive(Clone, Debug)]
+pub struct History(Vec<Entry>);
+
+impl History {
+    pub fn entries(&self) -> &[Entry] {
+        &self.0
+    }
+
+    pub fn last(&self) -> &Entry {
+        &self.0[self.0.len() - 1]
+    }
+
+    /// What runs last made of it, whatever people have said since.
+    fn verdict(&self) -> &Entry {
+        self.0.iter().rfind(|entry| !matches!(entry.status, Status::Waived { .. })).unwrap_or(self.last())
+    }
+
+    /// The entry in force: an expired waiver gives way to the verdict before it.
+    pub fn current(&self, today: &Date) -> &Entry {
+        match &self.last().status {
+            Status::Waived { expires: Some(day), .. } if day < today => self.verdict(),
+            _ => self.last(),
+        }
+    }
+
+    /// The entries since it was last discharged.
+    fn open_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.0.iter().rev().take_while(|entry| !matches!(entry.status, Status::Discharged { .. }))
+    }
+
+    /// The key that its debt is kept under. It outlasts retries, and ends with a discharge.
+    pub fn feature(&self) -> Option<&Feature> {
+        self.open_entries().find_map(|entry| entry.feature.as_ref())
+    }
+
+    /// A waiver ends with a discharge, so that it cannot hide a later regression.
+    fn waiver(&self) -> Option<&Entry> {
+        self.open_entries().find(|entry| matches!(entry.status, Status::Waived { .. }))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    histories: BTreeMap<Identity, History>,
+}
+
+impl Ledger {
+    /// Entries may come in any order, and more than once, as merges leave them.
+    pub fn new(mut entries: Vec<Entry>) -> Self {
+        entries.sort_by(|one, other| one.time.cmp(&other.time));
+        let mut ledger = Self::default();
+        entries.into_iter().for_each(|entry| ledger.add(entry));
+        ledger
+    }
+
+    fn add(&mut self, entry: Entry) {
+        let identity = Identity {
+            family: family(&entry.id).into(),
+            key: entry.key.clone(),
+            occurrence: entry.occurrence,
+        };
+        let history = self.histories.entry(identity).or_insert(History(Vec::new()));
+        if history.0.last() != Some(&entry) {
+            history.0.push(entry);
+        }
+    }
+
+    /// In order of id.
+    pub fn histories(&self) -> Vec<&History> {
+        let mut histories: Vec<_> = self.histories.values().collect();
+        histories.sort_by_key(|history| &history.last().id);
+        histories
+    }
+
+    pub fn debt(&self, today: &Date) -> Vec<&History> {
+        self.histories().into_iter().filter(|history| history.current(today).status.is_debt()).collect()
+    }
+
+    /// The waivers that can open the gate, which are those with an expiry, under today's ids.
+    pub fn waivers(&self, requirements: &[Requirement], place: &str) -> Vec<Waiver> {
+        let todays: BTreeMap<_, _> = identify(requirements).into_iter().collect();
+        let waiver = |(identity, history): (&Identity, &History)| {
+            let Status::Waived { actor, reason, expires } = history.waiver()?.status.clone() else {
+                return None;
+            };
+            Some(Waiver {
+                id: todays.get(identity).map_or(&history.last().id, |requirement| &requirement.id).clone(),
+                key: Some(identity.key.clone()),
+                actor,
+                reason,
+                expires: expires?,
+                place: place.to_owned(),
+                in_ledger: true,
+            })
+        };
+        self.histories.iter().filter_map(waiver).collect()
+    }
+}

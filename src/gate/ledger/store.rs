@@ -1,0 +1,108 @@
+//! The ledger on disk: one JSON object a line, only ever added to.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use serde::Deserialize;
+
+use super::Ledger;
+use super::entry::{Entry, FORMAT};
+use crate::files::{self, FileError};
+
+/// A merge without the union driver leaves these around both sides' entries, which are all wanted.
+const CONFLICT_MARKERS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
+
+pub fn read(path: &Path) -> Result<Ledger, FileError> {
+    Ok(Ledger::new(parse(path, &files::read_text(path)?)?))
+}
+
+fn parse(path: &Path, text: &str) -> Result<Vec<Entry>, FileError> {
+    let is_entry =
+        |line: &str| !line.trim().is_empty() && !CONFLICT_MARKERS.iter().any(|mark| line.starts_with(mark));
+    let lines = text.lines().zip(1..).filter(|(line, _)| is_entry(line));
+    lines
+        .map(|(line, number)| parse_entry(line).map_err(|flaw| FileError::at_line(path, number, flaw)))
+        .collect()
+}
+
+fn parse_entry(line: &str) -> Result<Entry, String> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    let not_an_entry = |error: &dyn std::fmt::Display| format!("is not a ledger entry: {error}");
+    let Header { format } = serde_json::from_str(line).map_err(|error| not_an_entry(&error))?;
+    if format != FORMAT {
+        return Err(format!("is a ledger entry in format {format}; this version reads {FORMAT}"));
+    }
+    let mut entry: Entry = serde_json::from_str(line).map_err(|error| not_an_entry(&error))?;
+    entry.time = stamp(humantime::parse_rfc3339(&entry.time).map_err(|error| not_an_entry(&error))?);
+    Ok(entry)
+}
+
+fn stamp(time: SystemTime) -> String {
+    humantime::format_rfc3339_micros(time).to_string()
+}
+
+/// Adds the entries that `decide` makes from the ledger as it is, all of them or none, and stamps their
+/// times. Other writers wait. Gives the ledger with the new entries.
+pub fn append<E: From<FileError>>(
+    path: &Path,
+    decide: impl FnOnce(&Ledger) -> Result<Vec<Entry>, E>,
+) -> Result<Ledger, E> {
+    let lock = lock(path).map_err(|error| FileError::unwritable(path, error))?;
+    let mut text = files::read_open(path, &lock)?;
+    let entries = parse(path, &text)?;
+    // A clock that runs behind another machine's must not put a new entry before an old one.
+    let latest = entries.iter().filter_map(|entry| humantime::parse_rfc3339(&entry.time).ok()).max();
+    let mut time = latest.into_iter().fold(SystemTime::now(), SystemTime::max);
+    let mut ledger = Ledger::new(entries);
+    let new = decide(&ledger)?;
+    if new.is_empty() {
+        return Ok(ledger);
+    }
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    for mut entry in new {
+        time += Duration::from_micros(1);
+        entry.time = stamp(time);
+        text += &(serde_json::to_string(&entry).expect("an entry has string keys") + "\n");
+        ledger.add(entry);
+    }
+    files::write(path, text)?;
+    Ok(ledger)
+}
+
+fn lock(path: &Path) -> io::Result<File> {
+    fs::create_dir_all(files::folder_of(path))?;
+    loop {
+        let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        file.lock()?;
+        // The writer that we waited for may have replaced the file, always with a longer one.
+        if file.metadata()?.len() == fs::metadata(path)?.len() {
+            return Ok(file);
+        }
+    }
+}
+
+/// Has git keep both sides' lines when branches merge. Gives the file that it changed, if it had to.
+pub fn declare_union_merge(path: &Path) -> Result<Option<PathBuf>, FileError> {
+    let (folder, name) = (files::folder_of(path), path.file_name().unwrap_or_default());
+    let asked =
+        Command::new("git").current_dir(folder).args(["check-attr", "merge", "--"]).arg(name).output();
+    if !asked.is_ok_and(|answer| answer.stdout.trim_ascii_end().ends_with(b": unspecified")) {
+        return Ok(None);
+    }
+    let attributes = folder.join(".gitattributes");
+    let mut text = if attributes.exists() { files::read_text(&attributes)? } else { String::new() };
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    let pattern = name.to_string_lossy().replace(|c: char| c.is_whitespace() || "[]*\\\"".contains(c), "?");
+    files::write(&attributes, format!("{text}/{pattern} merge=union\n"))?;
+    Ok(Some(attributes))
+}

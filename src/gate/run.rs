@@ -1,0 +1,112 @@
+//! One run as gates and outputs see it: what was asked, and what was found.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use crate::check::{Method, Options};
+use crate::files;
+use crate::finding::Findings;
+use crate::model::{Location, Model};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    pub setup: Setup,
+    pub findings: Findings,
+}
+
+/// What is known of a run before it starts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub model: ModelFile,
+    pub settings: Settings,
+    /// `[index, count]`, from 1.
+    pub shard: Option<(u32, u32)>,
+    /// Every obligation of the model, selected or not.
+    pub requirements: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelFile {
+    /// As the user spelt it.
+    pub path: String,
+    /// The folder that locations are relative to.
+    pub root: String,
+    /// Of the model's text, whatever its line endings.
+    pub digest: String,
+}
+
+/// The options, bounds apart, that change what a finished run says.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub only: Vec<String>,
+    pub no_hazards: bool,
+    pub no_proof: bool,
+    pub no_reduce: bool,
+    pub cross_check: bool,
+    pub assume_worst: bool,
+    pub deepen: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Requirement {
+    pub id: String,
+    pub key: String,
+    pub operation: String,
+}
+
+impl Setup {
+    pub fn new(path: &Path, model: &Model, options: &Options) -> Self {
+        let requirements = model.obligations().into_iter().map(|obligation| Requirement {
+            key: model.key_text(&obligation.key),
+            operation: model[obligation.operation].name.clone(),
+            id: obligation.id,
+        });
+        Self {
+            model: ModelFile::new(path, model),
+            settings: Settings {
+                only: options.only.iter().cloned().sorted().dedup().collect(),
+                no_hazards: !options.hazards,
+                no_proof: options.method == Method::SearchOnly,
+                no_reduce: !options.reduce,
+                cross_check: options.method == Method::CrossCheck,
+                assume_worst: options.assume_worst,
+                deepen: options.deepen,
+            },
+            shard: options.shard.map(|shard| (shard.index, shard.count)),
+            requirements: requirements.collect(),
+        }
+    }
+}
+
+impl ModelFile {
+    pub fn new(path: &Path, model: &Model) -> Self {
+        let texts = model.sources.files.iter().map(|file| file.text.trim_start_matches('\u{feff}'));
+        Self {
+            path: path.display().to_string(),
+            root: model.sources.root.display().to_string(),
+            digest: files::digest(texts.map(|text| text.lines().join("\n")).join("\0")),
+        }
+    }
+
+    /// The file of a location, from the working directory.
+    pub fn file(&self, location: &Location) -> PathBuf {
+        let path = Path::new(&self.root).join(&location.file);
+        path.strip_prefix(".").map_or_else(|_| path.clone(), Path::to_owned)
+    }
+
+    /// `file:line`, as editors and terminals link it.
+    pub fn place(&self, location: &Location) -> String {
+        format!("{}:{}", self.file(location).display(), location.line)
+    }
+}
+
+/// An obligation's id without its index: what stays the same when requirements shift within their list.
+pub fn family(id: &str) -> &str {
+    id.rsplit_once('.').map_or(id, |(family, _)| family)
+}
+
+pub fn is_hazard(id: &str) -> bool {
+    id.starts_with("hazard.")
+}

@@ -1,0 +1,86 @@
+//! Joins the runs of shards into the run that one machine would have made.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::run::Run;
+use crate::trace::Bounds;
+
+/// Each run comes with the name of its file, for errors.
+pub fn merge(mut shards: Vec<(String, Run)>) -> Result<Run, String> {
+    shards.sort_by_key(|(_, run)| run.setup.shard);
+    let (first_name, first) = shards.first().ok_or("there are no results to merge")?;
+    for (name, run) in &shards {
+        if let Some(difference) = difference(first, run) {
+            return Err(format!("{name} and {first_name} come from different {difference}"));
+        }
+    }
+    require_each_once(&shards)?;
+
+    let mut merged = first.clone();
+    merged.setup.shard = None;
+    let all = || shards.iter().map(|(_, run)| &run.findings);
+    let order: HashMap<&String, usize> = first.findings.all_ids.iter().zip(0..).collect();
+    let results = all().flat_map(|findings| &findings.results);
+    if let Some(id) = results.clone().map(|finding| &finding.id).duplicates().next() {
+        return Err(format!("{id} is in more than one shard"));
+    }
+    merged.findings.results = results.sorted_by_key(|finding| order.get(&finding.id)).cloned().collect();
+    merged.findings.cutoff = all().find_map(|findings| findings.cutoff);
+    let cut_off = all().filter(|findings| findings.cutoff.is_some());
+    merged.findings.finished = cut_off.map(|findings| findings.finished).reduce(common).flatten();
+    require_all_results(&merged)?;
+    Ok(merged)
+}
+
+fn shard_of(run: &Run) -> (u32, u32) {
+    run.setup.shard.unwrap_or((1, 1))
+}
+
+fn difference(one: &Run, other: &Run) -> Option<&'static str> {
+    let differences = [
+        (one.setup.model.digest != other.setup.model.digest, "models"),
+        (one.findings.bounds != other.findings.bounds, "bounds"),
+        (one.setup.settings != other.setup.settings, "flags; compare their `settings`"),
+        (shard_of(one).1 != shard_of(other).1, "numbers of shards"),
+        (one.findings.all_ids != other.findings.all_ids, "lists of obligations and hazards"),
+    ];
+    differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
+}
+
+/// `shards` is sorted.
+fn require_each_once(shards: &[(String, Run)]) -> Result<(), String> {
+    for ((name, run), (other_name, other)) in shards.iter().tuple_windows() {
+        if shard_of(run) == shard_of(other) {
+            let (index, count) = shard_of(run);
+            return Err(format!("{name} and {other_name} are both shard {index}/{count}"));
+        }
+    }
+    let count = shard_of(&shards[0].1).1;
+    let missing = (1..=count).filter(|&index| shards.iter().all(|(_, run)| shard_of(run).0 != index));
+    match missing.take(20).map(|index| format!("{index}/{count}")).join(", ") {
+        missing if missing.is_empty() => Ok(()),
+        missing => Err(format!("missing shard {missing}")),
+    }
+}
+
+fn require_all_results(merged: &Run) -> Result<(), String> {
+    let only = &merged.setup.settings.only;
+    let selected = |id: &&String| only.is_empty() || only.iter().any(|text| id.contains(text));
+    let mut expected = merged.setup.requirements.iter().map(|requirement| &requirement.id).filter(selected);
+    match expected.find(|&id| merged.findings.results.iter().all(|finding| finding.id != *id)) {
+        Some(id) => Err(format!("no shard has a result for {id}")),
+        None => Ok(()),
+    }
+}
+
+fn common(one: Option<Bounds>, other: Option<Bounds>) -> Option<Bounds> {
+    let (one, other) = one.zip(other)?;
+    Some(Bounds {
+        requests: one.requests.min(other.requests),
+        crashes: one.crashes.min(other.crashes),
+        duplicates: one.duplicates.min(other.duplicates),
+        keys: one.keys.min(other.keys),
+    })
+}

@@ -1,0 +1,199 @@
+//! The `--json` output. It holds a whole run, so that `merge` can read it back.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::files::{self, FileError};
+use crate::finding::{Cutoff, Evidence, Finding, Findings, Outcome, Remedy, Scope, Subject};
+use crate::gate::run::{Run, Setup};
+use crate::gate::{Judgement, Notice, Ruling};
+use crate::model::Location;
+use crate::trace::{self, Bounds, Trace};
+
+pub const FORMAT: u32 = 1;
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Serialize)]
+struct Written<'a> {
+    format: u32,
+    gate: GateSummary<'a>,
+    #[serde(flatten)]
+    stored: Stored,
+}
+
+#[derive(Serialize)]
+struct GateSummary<'a> {
+    standing: &'static str,
+    failures: Vec<GateFailure<'a>>,
+    notices: &'a [Notice],
+    debt: usize,
+}
+
+#[derive(Serialize)]
+struct GateFailure<'a> {
+    id: &'a str,
+    reason: &'a str,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    results: Vec<Entry>,
+    version: String,
+    bounds: Bounds,
+    cutoff: Option<Cutoff>,
+    finished: Option<Bounds>,
+    notes: Vec<Evidence>,
+    revision: u64,
+    dsl: Option<u8>,
+    all_ids: Vec<String>,
+    run: Setup,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    id: String,
+    outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    states: u64,
+    gate: String,
+    summary: String,
+    subject: Subject,
+    location: Location,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<Scope>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedy: Option<Remedy>,
+    assumptions: Vec<String>,
+    obstacles: Vec<Evidence>,
+    evidence: Vec<Evidence>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    finished: Option<Bounds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trace: Option<TraceEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct TraceEntry {
+    requests: u32,
+    crashes: u32,
+    duplicates: u32,
+    steps: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    content: Trace,
+}
+
+impl Entry {
+    fn new(finding: &Finding, ruling: &Ruling, file: Option<&PathBuf>) -> Self {
+        let finding = finding.clone();
+        Self {
+            id: finding.id,
+            outcome: finding.outcome,
+            key: finding.key,
+            states: finding.states,
+            gate: ruling.word().to_owned(),
+            summary: finding.summary,
+            subject: finding.subject,
+            location: finding.location,
+            scope: finding.scope,
+            remedy: finding.remedy,
+            assumptions: finding.assumptions,
+            obstacles: finding.obstacles,
+            evidence: finding.evidence,
+            finished: finding.finished,
+            trace: finding.trace.map(|content| TraceEntry {
+                requests: content.bounds.requests,
+                crashes: content.bounds.crashes,
+                duplicates: content.bounds.duplicates,
+                steps: content.steps.len(),
+                file: file.map(|path| path.display().to_string()),
+                content,
+            }),
+        }
+    }
+
+    fn into_finding(self) -> Finding {
+        Finding {
+            id: self.id,
+            key: self.key,
+            subject: self.subject,
+            summary: self.summary,
+            location: self.location,
+            outcome: self.outcome,
+            scope: self.scope,
+            remedy: self.remedy,
+            assumptions: self.assumptions,
+            obstacles: self.obstacles,
+            evidence: self.evidence,
+            states: self.states,
+            finished: self.finished,
+            trace: self.trace.map(|trace| trace.content),
+        }
+    }
+}
+
+/// `saved` gives the trace file of an id.
+pub fn render(run: &Run, judgement: &Judgement, saved: &HashMap<String, PathBuf>) -> String {
+    let findings = &run.findings;
+    let entry = |(finding, ruling)| Entry::new(finding, ruling, saved.get(&finding.id));
+    let failures = judgement.failures(run).into_iter().map(|(id, reason)| GateFailure { id, reason });
+    files::json_text(&Written {
+        format: FORMAT,
+        gate: GateSummary {
+            standing: judgement.standing().words(),
+            failures: failures.collect(),
+            notices: &judgement.notices,
+            debt: judgement.debt,
+        },
+        stored: Stored {
+            results: judgement.of(run).map(entry).collect(),
+            version: VERSION.to_owned(),
+            bounds: findings.bounds,
+            cutoff: findings.cutoff,
+            finished: findings.finished,
+            notes: findings.notes.clone(),
+            revision: findings.revision,
+            dsl: findings.dsl,
+            all_ids: findings.all_ids.clone(),
+            run: run.setup.clone(),
+        },
+    })
+}
+
+/// Reads back what this version wrote. Another version may judge or shard differently.
+pub fn read(path: &Path) -> Result<Run, FileError> {
+    const WHAT: &str = "the output of `disproof check --json`";
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+        version: Option<String>,
+    }
+    let text = files::read_text(path)?;
+    match files::parse_json(path, &text, WHAT)? {
+        Header { version: Some(version), .. } if version != VERSION => {
+            return Err(FileError::new(
+                path,
+                format!("was written by disproof {version}, and this is {VERSION}"),
+            ));
+        }
+        Header { format: FORMAT, .. } => {}
+        Header { format, .. } => {
+            return Err(FileError::new(path, format!("is not {WHAT}: it has format {format}")));
+        }
+    }
+    let Stored { results, bounds, cutoff, finished, notes, revision, dsl, all_ids, run, .. } =
+        files::parse_json(path, &text, WHAT)?;
+    let results: Vec<Finding> = results.into_iter().map(Entry::into_finding).collect();
+    for finding in &results {
+        if let Some(flaw) = finding.trace.as_ref().and_then(trace::file::flaw) {
+            return Err(FileError::new(path, format!("the trace of {} is damaged: {flaw}", finding.id)));
+        }
+    }
+    Ok(Run {
+        setup: run,
+        findings: Findings { revision, dsl, bounds, all_ids, results, notes, cutoff, finished },
+    })
+}

@@ -1,0 +1,125 @@
+//! Markdown for a pull request or a job summary, as GitHub and GitLab render it.
+
+use itertools::Itertools;
+
+use super::style::plain;
+use super::{mermaid, words};
+use crate::finding::{Finding, Outcome};
+use crate::gate::run::{ModelFile, Run};
+use crate::gate::{Judgement, Ruling};
+use crate::trace::{Premise, Trace};
+
+pub fn render(run: &Run, judgement: &Judgement) -> String {
+    let (hazards, obligations): (Vec<_>, Vec<_>) =
+        judgement.of(run).partition(|(finding, _)| words::is_hazard(finding));
+    let mut blocks = vec![
+        format!("## disproof: {}{}", judgement.standing().words(), words::standing_detail(run, judgement)),
+        format!("{} at {}", code(&run.setup.model.path), code(&words::bound_flags(run.findings.bounds))),
+    ];
+    let failures = judgement.failures(run).into_iter().map(|(id, reason)| ("fails", id, reason));
+    let notices = judgement.notices.iter().map(|notice| (notice.kind.word(), &*notice.id, &*notice.message));
+    let item = |(word, id, message)| format!("- **{word}** {}: {}", code(id), text(message));
+    blocks.push(failures.chain(notices).map(item).join("\n"));
+    if let Some(bounds) = run.findings.finished.filter(|_| run.findings.cutoff.is_some()) {
+        blocks.push(format!(
+            "The run was cut off. Everything finished at {}.",
+            code(&words::bound_flags(bounds))
+        ));
+    }
+    blocks.extend(table("Obligations", &obligations));
+    if !hazards.is_empty() {
+        blocks.extend(table("Hazards", &hazards));
+    }
+    for (finding, ruling) in obligations.into_iter().chain(hazards) {
+        if let Some(trace) = &finding.trace {
+            blocks.extend(story(&run.setup.model, finding, trace, ruling));
+        }
+    }
+    blocks.iter().filter(|block| !block.is_empty()).join("\n\n") + "\n"
+}
+
+fn table(title: &str, results: &[(&Finding, &Ruling)]) -> [String; 2] {
+    let is_listed = |finding: &Finding| !words::is_hazard(finding) || finding.outcome > Outcome::Vacuous;
+    let listed = results.iter().filter(|(finding, _)| is_listed(finding));
+    let rows =
+        listed.sorted_by_key(|(finding, _)| std::cmp::Reverse(finding.outcome)).map(|(finding, ruling)| {
+            let gate = match ruling {
+                Ruling::Fails(_) => "**fails**".to_owned(),
+                _ => text(&ruling.reason().unwrap_or_default()),
+            };
+            let id = code(&finding.id).replace('|', "\\|");
+            format!(
+                "\n| {} | {id} | {gate} | {} |",
+                words::verdict(finding),
+                text(&words::explanation(finding))
+            )
+        });
+    let rows: String = rows.collect();
+    let header = if rows.is_empty() { "" } else { "| Verdict | Id | Gate | Evidence |\n|---|---|---|---|" };
+    [
+        format!("### {title}: {}", words::tally(results.iter().map(|&(finding, _)| finding))),
+        format!("{header}{rows}"),
+    ]
+}
+
+fn story(model: &ModelFile, finding: &Finding, trace: &Trace, ruling: &Ruling) -> Vec<String> {
+    let open = if ruling.fails() { " open" } else { "" };
+    let id = plain(&finding.id);
+    let title = format!("<code>{}</code>: {}", quick_xml::escape::escape(&id), words::size(trace));
+    let steps = (0..trace.steps.len())
+        .map(|index| format!("{}. {}", index + 1, text(&words::step_sentence(trace, index))));
+    let edges = trace.cycle.iter().flat_map(|cycle| &cycle.edges);
+    let edges =
+        edges.map(|edge| format!("- {} → {}: {}", text(&edge.from), text(&edge.to), text(&edge.explanation)));
+    let premises = |premises: &[Premise]| {
+        let item = |premise: &Premise| {
+            format!("- {} ({})", text(&premise.text), code(&model.place(&premise.location)))
+        };
+        premises.iter().map(item).join("\n")
+    };
+    let headed =
+        |heading: &str, list: String| if list.is_empty() { list } else { format!("{heading}\n\n{list}") };
+    let diagram = mermaid::diagram(trace);
+    let fence = fence(&diagram, 3);
+    vec![
+        format!("<details{open}><summary>{title}</summary>"),
+        format!("Required: {} ({})", text(&finding.summary), code(&model.place(&finding.location))),
+        format!("But: **{}**", text(trace.conclusion.trim())),
+        { steps }.join("\n"),
+        headed("The cycle:", { edges }.join("\n")),
+        headed("The model allows this because:", premises(&trace.declared)),
+        headed("It rests on facts that the model leaves unspecified:", premises(&trace.assumed)),
+        format!("{fence}mermaid\n{}\n{fence}", diagram.trim_end()),
+        "</details>".to_owned(),
+    ]
+}
+
+/// Users' text. A word that could be markup, a mention or a link to an issue becomes code.
+fn text(raw: &str) -> String {
+    let is_inert = |word: &str| {
+        let body = word.trim_start_matches('(').trim_end_matches([',', '.', ';', ':', ')']);
+        body.chars().all(|c| c.is_alphanumeric() || "'-".contains(c))
+    };
+    let raw = plain(raw);
+    let words = raw.split(' ').filter(|word| !word.is_empty());
+    let words = words.map(|word| if is_inert(word) { word.to_owned() } else { code_word(word) });
+    { words }.join(" ")
+}
+
+/// Keeps a sentence's punctuation outside the code.
+fn code_word(word: &str) -> String {
+    let body = word.trim_end_matches([',', '.', ';', ':']);
+    code(body).replace('|', "\\|") + &word[body.len()..]
+}
+
+fn code(raw: &str) -> String {
+    let (raw, ticks) = (plain(raw), fence(raw, 1));
+    let pad = if raw.contains('`') { " " } else { "" };
+    format!("{ticks}{pad}{raw}{pad}{ticks}")
+}
+
+/// A run of backticks that is longer than any in the text.
+fn fence(text: &str, least: usize) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}

@@ -1,0 +1,136 @@
+//! Results for people: each trace as a story, and then a table of verdicts, which stays on the screen.
+
+pub mod page;
+pub mod replayed;
+pub mod story;
+mod summary;
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anstyle::Style;
+use itertools::Itertools;
+
+use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
+use super::words;
+use crate::finding::{Finding, Outcome};
+use crate::gate::Judgement;
+use crate::gate::run::{ModelFile, Run};
+use crate::trace::Trace;
+use page::Page;
+
+/// Renders a run in instalments, and never tells one trace twice.
+pub struct Terminal {
+    model: ModelFile,
+    width: Option<usize>,
+    verbose: bool,
+    told: Vec<Trace>,
+}
+
+impl Terminal {
+    pub fn new(model: ModelFile, width: Option<usize>, verbose: bool) -> Self {
+        Self { model, width, verbose, told: Vec::new() }
+    }
+
+    /// The traces among these findings that were not told yet. `saved` gives the trace file of an id.
+    pub fn traces<'a>(
+        &mut self,
+        findings: impl IntoIterator<Item = &'a Finding>,
+        saved: &HashMap<String, PathBuf>,
+    ) -> String {
+        let is_new = |finding: &&Finding| self.told.iter().all(|trace| trace.obligation != finding.id);
+        let new = findings
+            .into_iter()
+            .filter(is_new)
+            .filter_map(|finding| Some((finding, finding.trace.as_ref()?)));
+        let mut page = Page::new(self.width);
+        for (finding, trace) in by_root_cause(new.collect()) {
+            self.tell(&mut page, finding, trace, saved.get(&finding.id));
+            self.told.push(trace.clone());
+        }
+        page.finish()
+    }
+
+    /// All that is still to be said. A trace that is waived or in the baseline is told only when verbose.
+    pub fn ending(&mut self, run: &Run, judgement: &Judgement, saved: &HashMap<String, PathBuf>) -> String {
+        let verbose = self.verbose;
+        let news = judgement.of(run).filter(|(_, ruling)| verbose || !ruling.is_excused());
+        let traces = self.traces(news.map(|(finding, _)| finding), saved);
+        let mut page = Page::new(self.width);
+        summary::Summary { run, judgement, verbose, traces_saved: !saved.is_empty() }.write(&mut page);
+        traces + &page.finish()
+    }
+
+    fn tell(&self, page: &mut Page, finding: &Finding, trace: &Trace, file: Option<&PathBuf>) {
+        let title = match (words::is_hazard(finding), finding.outcome) {
+            (true, Outcome::Disproven) => "HAZARD".to_owned(),
+            (true, outcome) => format!("HAZARD ({})", outcome.word()),
+            (false, outcome) => outcome.word().to_uppercase(),
+        };
+        page.line(format!("{} {}", paint(style_of(finding), title), paint(BOLD, &finding.id)));
+        field(page, "At", DIM, &self.model.place(&finding.location));
+        field(page, if words::is_hazard(finding) { "Expected" } else { "Required" }, PLAIN, &finding.summary);
+        field(page, "But", BOLD, &trace.conclusion);
+        let related = self.told.iter().filter(|told| told.culprit == trace.culprit).collect_vec();
+        if let Some(first) = related.first() {
+            field(page, "Cause", PLAIN, &format!("{}, as for {} above", trace.culprit, first.obligation));
+        }
+        let caveat = if trace.smallest { "" } else { "; a limit stopped the search for a smaller one" };
+        match related.iter().find(|told| is_same_story(told, trace)) {
+            Some(twin) => field(page, "Trace", PLAIN, &format!("the same as for {}", twin.obligation)),
+            None => {
+                field(page, "Trace", PLAIN, &(words::size(trace) + caveat));
+                page.gap();
+                story::steps(page, trace, trace.steps.len());
+                story::grounds(page, trace, &self.model);
+                page.gap();
+            }
+        }
+        if let Some(file) = file {
+            let paths = [self.model.path.clone(), file.display().to_string()];
+            let command =
+                format!("disproof replay {}", paths.iter().map(|path| words::shell_word(path)).join(" "));
+            page.line(label("Replay") + &paint(PLAIN, command));
+        }
+        page.gap();
+    }
+}
+
+/// One finding in full and without colour, for formats that carry plain text.
+pub fn plain_story(model: &ModelFile, finding: &Finding) -> String {
+    let styled = Terminal::new(model.clone(), None, false).traces([finding], &HashMap::new());
+    anstream::adapter::strip_str(&styled).to_string()
+}
+
+/// Obligations before hazards and disproofs first; within those, one culprit at a time, shortest first.
+fn by_root_cause<'a>(mut traces: Vec<(&'a Finding, &'a Trace)>) -> Vec<(&'a Finding, &'a Trace)> {
+    let section = |finding: &Finding| (words::is_hazard(finding), Reverse(finding.outcome));
+    traces.sort_by_key(|&(finding, trace)| (section(finding), trace.steps.len(), &finding.id));
+    let cause = |&(finding, trace): &(&Finding, &'a Trace)| (section(finding), &trace.culprit);
+    let causes = traces.iter().map(cause).unique().collect_vec();
+    traces.sort_by_key(|entry| causes.iter().position(|known| *known == cause(entry)));
+    traces
+}
+
+fn is_same_story(one: &Trace, other: &Trace) -> bool {
+    (&one.steps, &one.clash, &one.declared, &one.assumed, &one.cycle)
+        == (&other.steps, &other.clash, &other.declared, &other.assumed, &other.cycle)
+}
+
+fn style_of(finding: &Finding) -> Style {
+    match finding.outcome {
+        Outcome::Proven => GOOD,
+        Outcome::Clean => PLAIN,
+        Outcome::Disproven if !words::is_hazard(finding) => BAD,
+        _ => WARN,
+    }
+}
+
+fn label(name: &str) -> String {
+    format!("  {:<10}", format!("{name}:"))
+}
+
+fn field(page: &mut Page, name: &str, style: Style, text: &str) {
+    page.hang(&label(name), style, text);
+}
