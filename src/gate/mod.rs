@@ -7,8 +7,6 @@ mod notices;
 pub mod policy;
 pub mod run;
 pub mod shards;
-#[cfg(test)]
-mod tests;
 pub mod waivers;
 
 use baseline::{Baseline, Earlier};

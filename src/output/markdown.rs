@@ -47,12 +47,13 @@ fn table(title: &str, results: &[(&Finding, &Ruling)]) -> [String; 2] {
                 Ruling::Fails(_) => "**fails**".to_owned(),
                 _ => text(&ruling.reason().unwrap_or_default()),
             };
-            let id = code(&finding.id).replace('|', "\\|");
-            format!(
-                "\n| {} | {id} | {gate} | {} |",
-                words::verdict(finding),
-                text(&words::explanation(finding))
-            )
+            let cells = [
+                words::verdict(finding).to_owned(),
+                code(&finding.id),
+                gate,
+                text(&words::explanation(finding)),
+            ];
+            format!("\n| {} |", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
         });
     let rows: String = rows.collect();
     let header = if rows.is_empty() { "" } else { "| Verdict | Id | Gate | Evidence |\n|---|---|---|---|" };
@@ -109,7 +110,7 @@ fn text(raw: &str) -> String {
 /// Keeps a sentence's punctuation outside the code.
 fn code_word(word: &str) -> String {
     let body = word.trim_end_matches([',', '.', ';', ':']);
-    code(body).replace('|', "\\|") + &word[body.len()..]
+    code(body) + &word[body.len()..]
 }
 
 fn code(raw: &str) -> String {

@@ -1,6 +1,8 @@
 //! Runs the real binary in a scratch folder.
 #![allow(dead_code, reason = "each test binary uses a different part")]
 
+pub mod shop;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -74,6 +76,21 @@ impl Scratch {
         command
     }
 
+    /// Writes `model.yaml`.
+    pub fn shop(&self, operations: &[shop::Operation]) {
+        self.write("model.yaml", shop::model(operations));
+    }
+
+    /// Runs `disproof check model.yaml` with flags that are separated by spaces.
+    pub fn check(&self, flags: &str) -> Run {
+        self.run_line(&format!("check model.yaml {flags}"))
+    }
+
+    /// As [`Scratch::run`], for arguments that are separated by spaces.
+    pub fn run_line(&self, line: &str) -> Run {
+        self.run(&line.split_whitespace().collect::<Vec<_>>())
+    }
+
     pub fn run(&self, args: &[&str]) -> Run {
         self.command(args).output().unwrap().into()
     }
@@ -90,7 +107,11 @@ pub struct Run {
 impl From<Output> for Run {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -105,6 +126,12 @@ impl Run {
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(squeeze(&self.stdout).contains(&squeeze(text)), "no `{text}` in stdout:\n{}", self.stdout);
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!squeeze(&self.stdout).contains(&squeeze(text)), "`{text}` in stdout:\n{}", self.stdout);
         self
     }
 

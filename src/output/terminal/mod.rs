@@ -4,6 +4,8 @@ pub mod page;
 pub mod replayed;
 pub mod story;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;

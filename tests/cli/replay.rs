@@ -1,0 +1,56 @@
+use crate::support::Scratch;
+use crate::support::shop::BY_ORDER;
+use crate::support::shop::Call::*;
+
+const TRACE: &str = "out/oblig.pay.idempotency.0.json";
+
+fn with_trace() -> Scratch {
+    let here = Scratch::new();
+    here.shop(&[("pay", Repeats, BY_ORDER)]);
+    here.check("--traces out --no-hazards").exits(1);
+    here
+}
+
+#[test]
+fn a_trace_survives_an_unrelated_edit_and_a_trip_through_windows() {
+    let here = with_trace();
+    here.shop(&[("mail", Deduplicated, BY_ORDER), ("pay", Repeats, BY_ORDER)]);
+    here.write(TRACE, format!("\u{feff}{}", here.read(TRACE).replace('\n', "\r\n")));
+    here.run(&["replay", "model.yaml", TRACE]).exits(1).says("STILL VIOLATES").says("clash >");
+}
+
+#[test]
+fn after_a_fix_replay_says_where_the_trace_stops_and_what_it_cannot_say() {
+    let here = with_trace();
+    here.write("model.yaml", here.read("model.yaml").replace("at_least_once", "at_most_once"));
+    let result = &here.run_line("replay model.yaml out --json").exits(0).json()["results"][0];
+    assert_eq!(result["result"], "blocked");
+    here.run_line("replay model.yaml out")
+        .exits(0)
+        .says(&format!("at step {} of", result["step"]))
+        .says(result["reason"].as_str().unwrap())
+        .says("Only `disproof check model.yaml` can say whether another trace exists");
+    here.shop(&[("pay", Deduplicated, BY_ORDER)]);
+    here.run_line("replay model.yaml out").exits(0).says("NOW HARMLESS");
+}
+
+#[test]
+fn what_cannot_be_replayed_is_an_error_and_hides_no_other_trace() {
+    let here = with_trace();
+    let good = here.json(TRACE);
+    let cases = [
+        ("format", 2.into(), "is a trace in format 2"),
+        ("clash", vec![99].into(), "step index 99"),
+        ("obligation", "oblig.gone.idempotency.0".into(), "oblig.gone"),
+        ("steps", serde_json::Value::Null, "bad.json:1: is not a trace"),
+    ];
+    for (key, value, complaint) in cases {
+        let mut bad = good.clone();
+        bad[key] = value;
+        here.write("out/bad.json", bad.to_string());
+        here.run_line("replay model.yaml out").exits(2).complains(complaint).says("STILL VIOLATES");
+    }
+    here.write("empty/readme.txt", "");
+    here.run_line("replay model.yaml empty").exits(2).complains("holds no trace");
+    here.run_line("replay model.yaml").exits(2).complains("traces");
+}

@@ -1,0 +1,76 @@
+use junit_parser::TestStatus;
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use serde_json::Value;
+
+use crate::support::Scratch;
+use crate::support::shop::Call::*;
+use crate::support::shop::{BY_ORDER, id};
+use crate::{FUTURE, waiver};
+
+const MARKUP: &str = "<b>&\"x\"|`*y*`]]>[a](b)@z";
+
+/// One obligation of each standing: failing, conditional, waived, proven and vanished.
+fn mixed_run() -> (Scratch, Value) {
+    let here = Scratch::new();
+    here.shop(&[("gone", Deduplicated, BY_ORDER)]);
+    here.check("--report before.json").exits(0);
+    let calls = [(MARKUP, Repeats), ("mail", Unspecified), ("pay", Repeats), ("ship", Deduplicated)];
+    here.shop(&calls.map(|(name, call)| (name, call, BY_ORDER)));
+    here.write("waivers.yaml", format!("waivers:\n{}", waiver(&id("pay"), FUTURE)));
+    let gate = "--no-hazards --baseline before.json --waivers waivers.yaml";
+    let output =
+        here.check(&format!("{gate} --json --junit junit --sarif sarif --markdown markdown")).exits(1).json();
+    (here, output)
+}
+
+#[test]
+fn a_junit_failure_is_exactly_what_fails_the_gate() {
+    let (here, output) = mixed_run();
+    let suites = junit_parser::from_reader(here.read("junit").as_bytes()).unwrap();
+    let cases = &suites.suites[0].cases;
+    let failed = cases.iter().filter(|case| case.status.is_failure()).map(|case| case.original_name.clone());
+    let failures = output["gate"]["failures"].as_array().unwrap().iter();
+    assert_eq!(failed.collect::<Vec<_>>(), [id(MARKUP), id("gone")]);
+    assert_eq!(
+        failures.map(|failure| failure["id"].as_str().unwrap()).collect::<Vec<_>>(),
+        [id(MARKUP), id("gone")]
+    );
+    assert_eq!((suites.tests, suites.failures, suites.suites[0].skipped), (5, 2, 2));
+    let TestStatus::Failure(failure) = &cases[0].status else { panic!("{cases:?}") };
+    assert!(failure.text.contains("clash >") && !failure.text.contains('\u{1b}'), "{}", failure.text);
+    assert!(cases[3].status.is_success());
+}
+
+#[test]
+fn sarif_points_at_the_models_lines_with_the_trace_as_a_code_flow() {
+    let (here, output) = mixed_run();
+    let sarif = here.json("sarif");
+    let results = sarif["runs"][0]["results"].as_array().unwrap();
+    let levels: Vec<_> = results.iter().map(|result| result["level"].as_str().unwrap()).collect();
+    assert_eq!(levels, ["error", "warning", "warning", "error"]);
+    let waived = &results[2];
+    assert_eq!(waived["suppressions"][0]["status"], "accepted");
+    let place = &waived["locations"][0]["physicalLocation"];
+    let file = here.read(place["artifactLocation"]["uri"].as_str().unwrap());
+    let line = file.lines().nth(place["region"]["startLine"].as_u64().unwrap() as usize - 1).unwrap();
+    assert!(line.contains("idempotency: [") && line.contains("pay_in"), "{line}");
+    let flow = waived["codeFlows"][0]["threadFlows"][0]["locations"].as_array().unwrap();
+    assert_eq!(flow.len(), output["results"][2]["trace"]["steps"]);
+}
+
+#[test]
+fn markdown_keeps_users_text_as_text() {
+    let (here, _) = mixed_run();
+    let markdown = here.read("markdown");
+    let events: Vec<Event> = Parser::new_ext(&markdown, Options::ENABLE_TABLES).collect();
+    let count = |wanted: fn(&Event) -> bool| events.iter().filter(|event| wanted(event)).count();
+    assert_eq!(count(|event| matches!(event, Event::Start(Tag::TableRow))), 4);
+    assert_eq!(count(|event| matches!(event, Event::Start(Tag::CodeBlock(_)))), 3);
+    assert_eq!(
+        count(|event| matches!(event, Event::InlineHtml(_) | Event::Start(Tag::Link { .. } | Tag::Emphasis))),
+        0
+    );
+    assert_eq!(count(|event| matches!(event, Event::Html(html) if html.contains("<b>"))), 0);
+    assert_eq!(count(|event| matches!(event, Event::Code(code) if code.contains("\\|"))), 0);
+    assert_eq!(count(|event| matches!(event, Event::Code(code) if **code == id(MARKUP))), 2);
+}
