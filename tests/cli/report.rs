@@ -67,7 +67,7 @@ fn format_2_has_no_scope() {
 #[test]
 fn a_hazard_is_a_note_with_its_trace() {
     let here = Scratch::new();
-    here.copy("fixtures/conformance/incidents/23-oscar-lock-order.yaml", "model.yaml");
+    here.copy("models/incidents/23-oscar-lock-order.yaml", "model.yaml");
     let report = report(&here, "--only hazard.deadlock");
     let note = report["notes"].as_array().unwrap().last().unwrap();
     let message = note["message"].as_str().unwrap();

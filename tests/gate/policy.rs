@@ -26,7 +26,7 @@ fn each_word_of_fail_on_selects_its_outcomes() {
 #[test]
 fn a_hazard_fails_only_when_asked_for() {
     let here = Scratch::new();
-    here.copy("fixtures/conformance/incidents/23-oscar-lock-order.yaml", "model.yaml");
+    here.copy("models/incidents/23-oscar-lock-order.yaml", "model.yaml");
     let check = |flags: &str| here.check(&format!("--only hazard.deadlock {flags}"));
     check("--report report.json").exits(0).says("HAZARD hazard.deadlock").says("waits for");
     check("--fail-on hazard").exits(1);
