@@ -1,0 +1,93 @@
+//! Collects errors, and knows which parts of the text they spoil, so that one mistake gives one error.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use rustc_hash::FxHashSet;
+
+use super::render::MOST_SHOWN;
+use super::yaml::{Node, Value};
+use super::{Diagnostic, nearest};
+use crate::model::Origin;
+
+#[derive(Default)]
+pub struct Problems {
+    diagnostics: Vec<Diagnostic>,
+    /// Where something is missing from the model.
+    damage: BTreeSet<Origin>,
+    /// Every word of the parts that could not be read. Any of them may be a declaration.
+    doubtful: FxHashSet<String>,
+}
+
+impl Problems {
+    /// An error that leaves a hole in the model.
+    pub fn refuse(&mut self, diagnostic: Diagnostic) {
+        self.damage.insert(diagnostic.origin.unwrap_or_default());
+        self.diagnostics.push(diagnostic);
+    }
+
+    pub fn or_refuse<T>(&mut self, result: Result<T, Vec<Diagnostic>>) -> Option<T> {
+        result.map_err(|errors| errors.into_iter().for_each(|error| self.refuse(error))).ok()
+    }
+
+    /// An error that leaves the model whole.
+    pub fn object(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+
+    /// A rule about the text at `origin`. It is not judged if some of that text is missing from the model.
+    pub fn require(&mut self, holds: bool, origin: Origin, message: impl Display) {
+        if !holds && self.is_intact(origin) {
+            self.object(Diagnostic::new(origin, message));
+        }
+    }
+
+    /// Notes a hole if `value` is `None`. Its cause is reported where it lies.
+    pub fn needed<T>(&mut self, origin: Origin, value: Option<T>) -> Option<T> {
+        if value.is_none() {
+            self.damage.insert(origin);
+        }
+        value
+    }
+
+    pub fn is_intact(&self, origin: Origin) -> bool {
+        let from = Origin { end: 0, ..origin };
+        let to = Origin { start: origin.end, end: u32::MAX, ..origin };
+        self.damage.range(from..=to).next().is_none()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.damage.is_empty()
+    }
+
+    pub fn doubt(&mut self, node: &Node) {
+        match node.value() {
+            Value::Scalar(scalar) => {
+                self.doubtful.insert(scalar.text.clone());
+            }
+            Value::List(items) => items.iter().for_each(|item| self.doubt(item)),
+            Value::Map(entries) => {
+                entries.iter().flat_map(|entry| [&entry.key, &entry.value]).for_each(|part| self.doubt(part));
+            }
+        }
+    }
+
+    pub fn is_doubtful(&self, name: &str) -> bool {
+        self.doubtful.contains(name)
+    }
+
+    /// A search of all names for each of a flood of errors would take quadratic time.
+    pub fn nearest<'a>(&self, written: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+        (self.diagnostics.len() < MOST_SHOWN).then(|| nearest(written, names))?
+    }
+
+    pub fn into_diagnostics(mut self) -> Vec<Diagnostic> {
+        if let (Some(&hole), true) = (self.damage.first(), self.diagnostics.is_empty()) {
+            self.diagnostics.push(Diagnostic::new(hole, UNEXPLAINED));
+        }
+        self.diagnostics
+    }
+}
+
+/// The last defence against a model that silently lacks a part.
+pub const UNEXPLAINED: &str = "this part could not be read";
