@@ -4,6 +4,7 @@ mod check;
 mod cli;
 mod files;
 mod finding;
+mod fix;
 mod gate;
 mod model;
 mod output;

@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod console;
 mod exit;
+mod fix;
 mod flags;
 mod gating;
 mod ledger;
@@ -46,6 +47,8 @@ enum Command {
     Check(Box<check::Args>),
     /// Run saved traces against the model as it is now
     Replay(replay::Args),
+    /// Print verified repairs as a diff
+    Fix(Box<fix::Args>),
     /// Join the --json outputs of shards, and gate the whole
     Merge(Box<merge::Args>),
     /// Show statuses, history and proof debt; record a waiver
@@ -58,6 +61,7 @@ fn dispatch(command: Command) -> Result<Verdict, Failure> {
     match command {
         Command::Check(args) => check::run(*args),
         Command::Replay(args) => replay::run(args),
+        Command::Fix(args) => fix::run(*args),
         Command::Merge(args) => merge::run(*args),
         Command::Ledger(args) => ledger::run(args),
         Command::Completions(args) => completions::run(args),

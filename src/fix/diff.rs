@@ -9,8 +9,13 @@ use crate::model::{SourceFile, Sources};
 
 /// Each file that differs, with its old text unless it is new.
 pub fn changed_files<'s>(old: &'s Sources, new: &'s Sources) -> Vec<(Option<&'s str>, &'s SourceFile)> {
-    let old_text = |name: &str| old.files.iter().find(|file| file.name == name).map(|file| file.text.as_str());
-    new.files.iter().map(|file| (old_text(&file.name), file)).filter(|(old, file)| *old != Some(&file.text)).collect()
+    let old_text =
+        |name: &str| old.files.iter().find(|file| file.name == name).map(|file| file.text.as_str());
+    new.files
+        .iter()
+        .map(|file| (old_text(&file.name), file))
+        .filter(|(old, file)| *old != Some(&file.text))
+        .collect()
 }
 
 /// A unified diff for `git apply`, run in the working directory or, if the model lies outside it, beside the model.

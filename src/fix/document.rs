@@ -1,6 +1,7 @@
 //! A model's files as one tree of values, and changes to that tree.
 
 use itertools::Itertools;
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::text::Text;
@@ -110,7 +111,11 @@ impl<'s> Document<'s> {
         let mut document = Self { sources, files: Vec::new(), root: json!({}) };
         for source in &sources.files {
             let text = Text::parse(&source.text)?;
-            let place = read::place_of(&source.name).map(Place);
+            let place = if read::is_project(sources) {
+                place_in_folder(&source.name)
+            } else {
+                Some(Place::default())
+            };
             if let Some(place) = &place {
                 *place.reach(&mut document.root)? = text.value().clone();
             }
@@ -153,13 +158,20 @@ impl<'s> Document<'s> {
             for (id, value) in root["runtime"][kind].as_object().into_iter().flatten() {
                 let place = Place::of(&["runtime", kind, id]);
                 if self.get(&place).is_null() {
-                    let name = read::file_of(&project.source.name, &place.0);
+                    let folder = project.source.name.split('/').next().unwrap_or_default();
+                    let name = format!("{folder}/spec/runtime/{kind}/{}.yaml", read::encode_id(id));
                     files.push(SourceFile::new(name, project.text.sibling(value)));
                 }
             }
         }
         files
     }
+}
+
+/// What a file such as `.conseqa/spec/KIND/ID.yaml` declares.
+fn place_in_folder(name: &str) -> Option<Place> {
+    let (_, within) = name.strip_suffix(".yaml")?.split_once("/spec/")?;
+    Some(Place(within.split('/').map(|part| percent_decode_str(part).decode_utf8_lossy().into()).collect()))
 }
 
 fn collect(value: &Value, place: &mut Place, test: &impl Fn(&Value) -> bool, found: &mut Vec<Place>) {

@@ -57,8 +57,10 @@ impl<'m> Judge<'m> {
         let deadline = Instant::now() + options.time_limit;
         let mut judge = Self { document, options, deadline, undecided: Vec::new(), decided: Vec::new() };
         let findings = judge.run(model, &[], options.bounds)?;
-        (judge.undecided, judge.decided) =
-            findings.iter().map(|finding| finding.id.clone()).partition(|id| outcome(&findings, id) == Outcome::Incomplete);
+        (judge.undecided, judge.decided) = findings
+            .iter()
+            .map(|finding| finding.id.clone())
+            .partition(|id| outcome(&findings, id) == Outcome::Incomplete);
         Ok((judge, findings))
     }
 

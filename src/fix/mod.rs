@@ -127,7 +127,8 @@ impl Planner<'_> {
         let mut failures: Vec<Failure> = Vec::new();
         while let Some(target) = self.next_target(only, &failures) {
             failures.retain(|failure| failure.finding.id != target.id);
-            let search = Search { judge: self.judge, proposer, accepted: &self.edits, findings: &self.findings };
+            let search =
+                Search { judge: self.judge, proposer, accepted: &self.edits, findings: &self.findings };
             match search.repair(&target)? {
                 Ok(solution) => {
                     self.edits.extend(solution.edits.iter().cloned());
@@ -174,7 +175,11 @@ impl Planner<'_> {
     }
 
     /// The findings with these edits, if `wanted` holds and nothing is worse than at first. Otherwise what fails.
-    fn try_edits(&self, edits: &[Edit], wanted: &[String]) -> Result<Result<Vec<Finding>, Vec<String>>, CheckError> {
+    fn try_edits(
+        &self,
+        edits: &[Edit],
+        wanted: &[String],
+    ) -> Result<Result<Vec<Finding>, Vec<String>>, CheckError> {
         let model = self.judge.build(edits).filter(|_| !self.judge.out_of_time());
         let Some(model) = model else { return Ok(Err(Vec::new())) };
         let failing = |findings: &[Finding]| {

@@ -55,7 +55,8 @@ pub struct Search<'s> {
 
 impl Search<'_> {
     pub fn repair(&self, target: &Finding) -> Result<Result<Solution, Vec<Rejected>>, CheckError> {
-        let start = Draft { edits: Vec::new(), watched: vec![target.id.clone()], stalls: 0, fault: target.clone() };
+        let start =
+            Draft { edits: Vec::new(), watched: vec![target.id.clone()], stalls: 0, fault: target.clone() };
         let (mut level, mut rejected) = (vec![start], Vec::new());
         for _ in 0..DEPTH {
             let mut drafts = self.grow(&level).into_iter();
@@ -112,7 +113,8 @@ impl Search<'_> {
         };
         let fault = |findings: &[Finding]| {
             let target = find(findings, &draft.watched[0]).filter(|target| !holds(target.outcome));
-            let worst = || regressions(self.findings, findings).into_iter().max_by_key(|finding| finding.outcome);
+            let worst =
+                || regressions(self.findings, findings).into_iter().max_by_key(|finding| finding.outcome);
             target.or_else(worst).map(|fault| Trial::Fails(Box::new(fault.clone())))
         };
         if let Some(failure) = fault(&self.judge.check(&model, &draft.watched)?) {
@@ -135,7 +137,9 @@ fn reason(target: &Finding, fault: &Finding) -> String {
     let subject = if fault.id == target.id { "it" } else { &fault.id };
     match fault.outcome {
         Outcome::Incomplete => format!("the check of {subject} did not finish"),
-        outcome if fault.id == target.id && outcome == target.outcome => format!("it stays {}", outcome.word()),
+        outcome if fault.id == target.id && outcome == target.outcome => {
+            format!("it stays {}", outcome.word())
+        }
         outcome => format!("{subject} becomes {}", outcome.word()),
     }
 }

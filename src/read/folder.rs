@@ -208,7 +208,7 @@ fn decode_id(stem: &str, origin: Origin, problems: &mut Problems) -> String {
     id
 }
 
-fn encode_id(id: &str) -> String {
+pub fn encode_id(id: &str) -> String {
     const ESCAPED: &percent_encoding::AsciiSet =
         &percent_encoding::NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
     let encoded = percent_encoding::utf8_percent_encode(id, ESCAPED).to_string();

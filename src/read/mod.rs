@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Diagnostic, LoadError, nearest};
 pub use files::read_file;
-pub use folder::nearest_project;
+pub use folder::{encode_id, is_project, nearest_project};
 
 use crate::model::{Model, SourceFile, Sources};
 use problems::Problems;

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use super::places::{InputField, fields_text, kind, path_value, paths_value};
 use super::{Cost, Edit, Proposer};
 use crate::fix::document::{Change, Place};
-use crate::model::{ChannelId, Effect, EffectId, EffectKind, Generation, InputId, OperationId, Origin, Path, SchemaId};
+use crate::model::{
+    ChannelId, Effect, EffectId, EffectKind, Generation, InputId, OperationId, Origin, Path, SchemaId,
+};
 use crate::trace::{Premise, PremiseKind, Trace};
 
 impl Proposer<'_> {
@@ -59,7 +61,8 @@ impl Proposer<'_> {
             Some(key.into_iter().map(|(_, path)| path).collect())
         };
         let declared = model[id].identity.value.as_ref();
-        let open = model[id].messages.iter().filter(|&&schema| declared.and_then(|map| map.get(schema)).is_none());
+        let open =
+            model[id].messages.iter().filter(|&&schema| declared.and_then(|map| map.get(schema)).is_none());
         let key = |schema| consumer_key(schema).or_else(|| self.propagated(id, schema));
         self.message_identity(id, open.filter_map(|&schema| Some((schema, key(schema)?))).collect())
     }
@@ -70,7 +73,8 @@ impl Proposer<'_> {
             EffectKind::Message { channel, schema } => (channel, schema) == (id, wanted),
             _ => false,
         };
-        let link = self.model.effects.iter().filter(produces).find_map(|effect| effect.links.value.first())?;
+        let link =
+            self.model.effects.iter().filter(produces).find_map(|effect| effect.links.value.first())?;
         Some(link.target.components.iter().map(|part| part.path.clone()).collect())
     }
 
@@ -78,9 +82,9 @@ impl Proposer<'_> {
         let channel = &self.model[id];
         let fields = tuples.iter().map(|(_, paths)| paths.iter().join(", ")).unique().join(" or ");
         let identity = self.channel_place(id).at("message_identity");
-        let entries = tuples.iter().map(|(schema, paths)| {
-            identity.at("mapping").set(&self.model[*schema].name, paths_value(paths))
-        });
+        let entries = tuples
+            .iter()
+            .map(|(schema, paths)| identity.at("mapping").set(&self.model[*schema].name, paths_value(paths)));
         (!tuples.is_empty()).then(|| Edit {
             title: format!("Declare that {fields} identifies a message of {}", channel.name),
             promise: format!(
@@ -98,8 +102,11 @@ impl Proposer<'_> {
         let mut edits = Vec::new();
         for effect in self.effects_run(trace, 1) {
             let EffectKind::Message { channel, schema } = self.model[effect].kind else { continue };
-            let declared = self.model[channel].identity.value.as_ref().and_then(|mapping| mapping.get(schema));
-            let Some(identity) = declared.filter(|_| self.model[channel].name == channel_name) else { continue };
+            let declared =
+                self.model[channel].identity.value.as_ref().and_then(|mapping| mapping.get(schema));
+            let Some(identity) = declared.filter(|_| self.model[channel].name == channel_name) else {
+                continue;
+            };
             match self.propagated(channel, schema) {
                 Some(paths) if paths == identity => {}
                 Some(paths) => edits.extend(self.message_identity(channel, vec![(schema, paths)])),
@@ -144,9 +151,10 @@ impl Proposer<'_> {
         let values = json!({"kind": "deterministic", "from": roots});
         (!places.is_empty()).then(|| Edit {
             title: format!("Declare that the values of {subject} depend on the input alone"),
-            promise: "Compute them from the request or message only: no clock, no random number, no fresh id and \
+            promise:
+                "Compute them from the request or message only: no clock, no random number, no fresh id and \
                       nothing that is read."
-                .into(),
+                    .into(),
             cost: Cost::Nothing,
             origin,
             changes: places.into_iter().map(|place| Change::Set(place, values.clone())).collect(),
@@ -156,7 +164,8 @@ impl Proposer<'_> {
     fn payload_fields(&self, input: InputId) -> Vec<InputField> {
         let schemas = &self.model[input].schemas;
         let names = schemas.iter().take(1).flat_map(|&schema| self.model.field_names(schema));
-        let everywhere = |path: &Path| schemas.iter().all(|&schema| self.model.resolve(schema, path).is_some());
+        let everywhere =
+            |path: &Path| schemas.iter().all(|&schema| self.model.resolve(schema, path).is_some());
         names.map(|name| Path(vec![name.to_owned()])).filter(everywhere).map(|path| (input, path)).collect()
     }
 
@@ -175,7 +184,8 @@ impl Proposer<'_> {
         if let Some(id) = model.effect_ids().find(|&id| model[id].name == subject) {
             let key = if model.generation == Generation::Catalog { "effect" } else { "effect_id" };
             let operation = self.owner(id)?;
-            let holders = self.document.search(&self.operation_place(operation), &|site| site[key] == subject);
+            let holders =
+                self.document.search(&self.operation_place(operation), &|site| site[key] == subject);
             return Some((operation, model[id].origin, open(holders)));
         }
         let id = model.operation_ids().find(|&id| model[id].name == subject)?;

@@ -13,7 +13,8 @@ impl Proposer<'_> {
     pub(super) fn redrive(&self, trace: &Trace) -> Vec<Edit> {
         let events = || trace.steps.iter().flat_map(|step| &step.events);
         let started = |&id: &InputId| {
-            events().any(|event| matches!(event, Event::Started { input, .. } if *input == self.model[id].name))
+            events()
+                .any(|event| matches!(event, Event::Started { input, .. } if *input == self.model[id].name))
         };
         let inputs = self.model.input_ids().filter(started).filter_map(|id| self.at_least_once(id));
         inputs.chain(self.effects_run(trace, 1).into_iter().filter_map(|id| self.resend(id))).collect()
@@ -23,9 +24,10 @@ impl Proposer<'_> {
         let delivery = self.model[id].message()?.delivery;
         (delivery.value != Delivery::AtLeastOnce).then(|| Edit {
             title: format!("Deliver to {} at least once", self.model[id].name),
-            promise: "Acknowledge a message only after its attempt completes, and have the broker deliver it \
+            promise:
+                "Acknowledge a message only after its attempt completes, and have the broker deliver it \
                       again until then."
-                .into(),
+                    .into(),
             cost: Cost::Redelivery,
             origin: delivery.origin,
             changes: self.set_delivery(id, "at_least_once"),
@@ -37,9 +39,10 @@ impl Proposer<'_> {
         let delivery = self.model[id].message()?.delivery;
         (delivery.value == Delivery::Unspecified).then(|| Edit {
             title: format!("Declare that {} gets a message at most once", self.model[id].name),
-            promise: "Acknowledge a message before its attempt starts, and have the broker drop a message that is \
+            promise:
+                "Acknowledge a message before its attempt starts, and have the broker drop a message that is \
                       published again."
-                .into(),
+                    .into(),
             cost: Cost::Loss,
             origin: delivery.origin,
             changes: self.set_delivery(id, "at_most_once"),
@@ -80,7 +83,10 @@ impl Proposer<'_> {
             changes.push(transport.ensure("delivery", "unspecified"));
         }
         if self.is_outbox(id) {
-            changes.extend([transport.ensure("partitioning", kind("none")), transport.ensure("ordering", "none")]);
+            changes.extend([
+                transport.ensure("partitioning", kind("none")),
+                transport.ensure("ordering", "none"),
+            ]);
             if !self.since_dsl(2) {
                 changes.push(dispatch.ensure("member_assignment", kind("round_robin")));
             }
@@ -95,7 +101,8 @@ impl Proposer<'_> {
             return self.transport_place(id).at("dispatch");
         }
         let routers = Place::of(&["runtime", "routers"]);
-        let declared = self.document.search(&routers, &|router| router["boundary"]["input"] == input.name).pop();
+        let declared =
+            self.document.search(&routers, &|router| router["boundary"]["input"] == input.name).pop();
         declared.unwrap_or_else(|| routers.at(format!("{}_router", input.name)))
     }
 

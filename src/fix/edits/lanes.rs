@@ -6,8 +6,8 @@ use super::places::{InputField, kind, path_value};
 use super::{Cost, Edit, Proposer};
 use crate::fix::document::{Change, Place};
 use crate::model::{
-    Batching, Dispatch, Generation, InputId, LaneRouting, Limit, Mapping, MessageInput, Obligation, Order, Property,
-    SchemaId,
+    Batching, Dispatch, Generation, InputId, LaneRouting, Limit, Mapping, MessageInput, Obligation, Order,
+    Property, SchemaId,
 };
 
 const SERIAL: Limit = Limit::Bounded(1);
@@ -23,7 +23,12 @@ impl Proposer<'_> {
         let mut edits = if self.model.generation <= Generation::Inline {
             vec![self.route_to_lane(key), self.single_lane(input), self.serial_lane(input)]
         } else {
-            vec![self.route_to_member(key), self.serial_member(input), self.hand_off(input), self.order_batches(input)]
+            vec![
+                self.route_to_member(key),
+                self.serial_member(input),
+                self.hand_off(input),
+                self.order_batches(input),
+            ]
         };
         edits.push(self.order_by_key(key));
         if obligation.property == Property::Serialization {
@@ -34,7 +39,8 @@ impl Proposer<'_> {
 
     /// Whether the mapping takes exactly this field from each schema of its input.
     fn maps_to(&self, mapping: Option<&Mapping>, (input, path): &InputField) -> bool {
-        let maps = |&schema: &SchemaId| mapping.and_then(|map| map.get(schema)) == Some(std::slice::from_ref(path));
+        let maps =
+            |&schema: &SchemaId| mapping.and_then(|map| map.get(schema)) == Some(std::slice::from_ref(path));
         self.model[*input].schemas.iter().all(maps)
     }
 
@@ -44,7 +50,8 @@ impl Proposer<'_> {
         let field = |&schema: &SchemaId| {
             let own = self.model.resolve(schema, &key.1).map(|_| &key.1);
             let others = [&message.grouping.value, &self.model[message.channel].identity.value];
-            let path = own.or_else(|| others.into_iter().flatten().find_map(|map| map.get(schema)?.first()))?;
+            let path =
+                own.or_else(|| others.into_iter().flatten().find_map(|map| map.get(schema)?.first()))?;
             Some((schema, wrap(path_value(path))))
         };
         Some(self.mapping_value(schemas.iter().map(field).collect::<Option<Vec<_>>>()?))
@@ -89,7 +96,9 @@ impl Proposer<'_> {
         let (channel, field) = (&self.model[message.channel].name, &key.1);
         Some(Edit {
             title: format!("Order {channel} by {field}"),
-            promise: format!("Publish with {field} as the partition key, on a broker that keeps each key's order."),
+            promise: format!(
+                "Publish with {field} as the partition key, on a broker that keeps each key's order."
+            ),
             cost: Cost::Key,
             origin: message.order.origin,
             changes: self.keyed_order(key, message)?,
@@ -176,7 +185,13 @@ impl Proposer<'_> {
         edit.filter(|_| self.model.generation == Generation::Dsl(3))
     }
 
-    fn pool_edit(&self, input: InputId, (key, value): (&str, Value), title: String, promise: &str) -> Option<Edit> {
+    fn pool_edit(
+        &self,
+        input: InputId,
+        (key, value): (&str, Value),
+        title: String,
+        promise: &str,
+    ) -> Option<Edit> {
         let pool = self.pool_place(input);
         let origin = match self.model[input].dispatch.value {
             Dispatch::Pool { pool, .. } => self.model[pool].origin,

@@ -99,7 +99,9 @@ impl Proposer<'_> {
     fn against_violation(&self, obligation: &Obligation, trace: &Trace) -> Vec<Edit> {
         match obligation.property {
             Property::Idempotency => self.against_repeats(trace),
-            Property::ResultReplay => [self.against_repeats(trace), self.pass_on_retryable(obligation)].concat(),
+            Property::ResultReplay => {
+                [self.against_repeats(trace), self.pass_on_retryable(obligation)].concat()
+            }
             Property::Recoverability => {
                 [self.against_repeats(trace), self.redrive(trace), self.acknowledge(obligation)].concat()
             }
@@ -116,7 +118,9 @@ impl Proposer<'_> {
     fn against_hazard(&self, hazard: Hazard, subject: &str, trace: &Trace) -> Vec<Edit> {
         match hazard {
             Hazard::Deadlock => self.order_locks(trace),
-            Hazard::MessageIdentity => [self.against_repeats(trace), self.reidentify(subject, trace)].concat(),
+            Hazard::MessageIdentity => {
+                [self.against_repeats(trace), self.reidentify(subject, trace)].concat()
+            }
             Hazard::LostWork => [self.against_repeats(trace), self.redrive(trace)].concat(),
             Hazard::StaleReplay | Hazard::SplitOutcome | Hazard::Refused => self.against_repeats(trace),
         }

@@ -23,7 +23,9 @@ enum Guard {
 impl Guard {
     fn statement(self, target: Value, field: &str, position: &Value) -> Value {
         let rule = match self {
-            Self::Fence => return json!({"kind": "fence", "target": target, "field": field, "token": position}),
+            Self::Fence => {
+                return json!({"kind": "fence", "target": target, "field": field, "token": position});
+            }
             Self::DropOlder => "monotonic_after",
             Self::AwaitTurn => "successor",
         };
@@ -32,7 +34,9 @@ impl Guard {
 
     fn promise(self, field: &str, position: &Path) -> String {
         let test = match self {
-            Self::DropOlder => format!("is below {position}. Otherwise acknowledge the message and do nothing"),
+            Self::DropOlder => {
+                format!("is below {position}. Otherwise acknowledge the message and do nothing")
+            }
             Self::AwaitTurn => format!(
                 "is {position} less one. Otherwise leave the message for later, or acknowledge it if it was \
                  applied before. Each key's {position} must count from 1 with no gaps"

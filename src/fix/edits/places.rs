@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 use super::Proposer;
 use crate::fix::document::Place;
 use crate::model::{
-    ChannelId, EffectId, Generation, InputId, OperationId, Path, SchemaId, Statement, StatementKind, StepKind,
-    TransactionId, Work,
+    ChannelId, EffectId, Generation, InputId, OperationId, Path, SchemaId, Statement, StatementKind,
+    StepKind, TransactionId, Work,
 };
 
 /// A field of an input.
@@ -87,7 +87,9 @@ impl Proposer<'_> {
     pub(super) fn sites(&self, effect: EffectId) -> impl Iterator<Item = OperationId> {
         let runs = move |work: &Work| self.model.effect_of(work) == effect;
         self.model.steps.iter().filter_map(move |step| match &step.kind {
-            StepKind::Execute { work, .. } | StepKind::Launch { work, .. } if runs(work) => Some(step.operation),
+            StepKind::Execute { work, .. } | StepKind::Launch { work, .. } if runs(work) => {
+                Some(step.operation)
+            }
             _ => None,
         })
     }

@@ -7,8 +7,8 @@ use super::places::{InputField, fields_text};
 use super::{Cost, Edit, Proposer};
 use crate::fix::document::{Change, Place};
 use crate::model::{
-    Deduplication, EffectId, EffectKind, External, ExternalIdempotency, InputId, Key, OperationId, ResultReplay,
-    Source, Step, StepKind, TransactionId,
+    Deduplication, EffectId, EffectKind, External, ExternalIdempotency, InputId, Key, OperationId,
+    ResultReplay, Source, Step, StepKind, TransactionId,
 };
 use crate::trace::Trace;
 
@@ -72,7 +72,8 @@ impl Proposer<'_> {
     }
 
     pub(super) fn steady_call(&self, id: EffectId) -> Vec<Edit> {
-        let (EffectKind::External(external), Some(place)) = (&self.model[id].kind, self.effect_place(id)) else {
+        let (EffectKind::External(external), Some(place)) = (&self.model[id].kind, self.effect_place(id))
+        else {
             return Vec::new();
         };
         let mut edits = self.final_errors(id, external, &place);
@@ -94,7 +95,9 @@ impl Proposer<'_> {
         let changes = match external.idempotency.value {
             ExternalIdempotency::SideEffectFree => return None,
             ExternalIdempotency::IdenticalPerIdentity if new.is_none() => return None,
-            _ if self.since_dsl(1) => with_identity(place, key, place.set("idempotency", "identical_per_identity")),
+            _ if self.since_dsl(1) => {
+                with_identity(place, key, place.set("idempotency", "identical_per_identity"))
+            }
             _ => vec![place.set("idempotency", json!({"kind": "deduplicated_by", "key": new.as_ref()?}))],
         };
         let answer = if self.since_dsl(1) { "" } else { " and repeat its first answer" };

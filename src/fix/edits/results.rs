@@ -41,11 +41,18 @@ impl Proposer<'_> {
         let errors = model[input].request().into_iter().flat_map(|request| &request.result.errors);
         errors
             .enumerate()
-            .filter(|&(index, error)| error.disposition.value != Disposition::Retryable && only_passed_on(index))
+            .filter(|&(index, error)| {
+                error.disposition.value != Disposition::Retryable && only_passed_on(index)
+            })
             .map(|(_, error)| Edit {
-                title: format!("Declare {} of {} retryable, as its cause is", self.error_text(error), model[input].name),
-                promise: "Tell callers that they may try again after this error, and never store it as the answer."
-                    .into(),
+                title: format!(
+                    "Declare {} of {} retryable, as its cause is",
+                    self.error_text(error),
+                    model[input].name
+                ),
+                promise:
+                    "Tell callers that they may try again after this error, and never store it as the answer."
+                        .into(),
                 cost: Cost::Redelivery,
                 origin: error.disposition.origin,
                 changes: vec![self.set_disposition(&self.input_place(input), error, "retryable")],
@@ -57,7 +64,8 @@ impl Proposer<'_> {
     fn retryable_arms(&self, step: StepId) -> Vec<StepId> {
         let StepKind::Match { result, errors: arms, .. } = &self.model[step].kind else { return Vec::new() };
         let classes = self.model.bound_result_type(*result).into_iter().flat_map(|result| &result.errors);
-        let retryable = classes.zip(arms).filter(|(class, _)| class.disposition.value == Disposition::Retryable);
+        let retryable =
+            classes.zip(arms).filter(|(class, _)| class.disposition.value == Disposition::Retryable);
         retryable.flat_map(|(_, arm)| self.model.steps_in(arm)).collect()
     }
 

@@ -54,7 +54,8 @@ impl Proposer<'_> {
         if earlier.any(|held| covers(held, target)) {
             return None;
         }
-        let writes = |kind: &StatementKind| !matches!(kind, StatementKind::Read { .. }) && kind.object().is_some();
+        let writes =
+            |kind: &StatementKind| !matches!(kind, StatementKind::Read { .. }) && kind.object().is_some();
         let exclusive = statements.iter().any(|statement| writes(&statement.kind));
         let (cost, promise) = if self.is_one_row(target) {
             let mode = if exclusive { "UPDATE" } else { "SHARE" };
@@ -100,7 +101,8 @@ impl Proposer<'_> {
     pub(super) fn earliest(&self, id: TransactionId, index: usize) -> usize {
         let statements = &self.model[id].statements;
         let uses = |source: Source| {
-            let mut equalities = statements[index].kind.target().into_iter().flat_map(|target| &target.equalities);
+            let mut equalities =
+                statements[index].kind.target().into_iter().flat_map(|target| &target.equalities);
             equalities.any(|each| matches!(&each.value, Operand::Value(used) if used.source == source))
         };
         let last = statements[..index].iter().rposition(|statement| match statement.kind {
@@ -118,7 +120,9 @@ impl Proposer<'_> {
         let other = &self.model[statements[first].kind.object()?].name;
         Some(Edit {
             title: format!("Lock {object} before {other} in {}", self.model[id].name),
-            promise: format!("Take {object} with SELECT ... FOR UPDATE before the first statement that locks {other}."),
+            promise: format!(
+                "Take {object} with SELECT ... FOR UPDATE before the first statement that locks {other}."
+            ),
             cost: if self.is_one_row(target) { Cost::RowLock } else { Cost::RangeLock },
             origin: statements[first].origin,
             changes: vec![self.insert_lock(id, first, self.selector_value(id, later)?, target, true)?],
@@ -143,10 +147,11 @@ impl Proposer<'_> {
         let statements = &self.model[id].statements;
         let (one, other) = (statements[first].kind.target()?, statements[later].kind.target()?);
         let written = self.selector_value(id, first)?;
-        let (mut shared, equalities): (Vec<&Value>, Vec<Comparison>) = (equalities(&written["predicate"]).into_iter())
-            .zip(one.equalities.iter().cloned())
-            .filter(|(_, ours)| other.equalities.iter().any(|theirs| same(ours, theirs)))
-            .unzip();
+        let (mut shared, equalities): (Vec<&Value>, Vec<Comparison>) = (equalities(&written["predicate"])
+            .into_iter())
+        .zip(one.equalities.iter().cloned())
+        .filter(|(_, ours)| other.equalities.iter().any(|theirs| same(ours, theirs)))
+        .unzip();
         let predicate = match shared.len() {
             0 => kind("all"),
             1 => shared.remove(0).clone(),
@@ -176,8 +181,13 @@ impl Proposer<'_> {
         exclusive: bool,
     ) -> Option<Change> {
         let identity = self.model[selector.object].identity.iter();
-        let terms = identity.map(|field| json!({"field": path_value(field), "direction": "ascending"})).collect_vec();
-        let order = if self.is_one_row(selector) { kind("unspecified") } else { json!({"kind": "by", "terms": terms}) };
+        let terms =
+            identity.map(|field| json!({"field": path_value(field), "direction": "ascending"})).collect_vec();
+        let order = if self.is_one_row(selector) {
+            kind("unspecified")
+        } else {
+            json!({"kind": "by", "terms": terms})
+        };
         let mode = if exclusive { "exclusive" } else { "shared" };
         let lock = json!({"kind": "lock", "target": written, "mode": mode, "order": order});
         Some(Change::Insert(self.transaction_place(id)?.at("steps"), index, lock))
@@ -208,7 +218,9 @@ fn covers(wide: &Selector, narrow: &Selector) -> bool {
 fn same(one: &Comparison, other: &Comparison) -> bool {
     one.field == other.field
         && match (&one.value, &other.value) {
-            (Operand::Value(one), Operand::Value(other)) => (one.source, &one.path) == (other.source, &other.path),
+            (Operand::Value(one), Operand::Value(other)) => {
+                (one.source, &one.path) == (other.source, &other.path)
+            }
             (Operand::Literal(one), Operand::Literal(other)) => one == other,
             _ => false,
         }

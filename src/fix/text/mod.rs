@@ -176,7 +176,10 @@ impl<'v> Editor<'_, 'v> {
         let before = &self.text[..line_start(self.text, dash)];
         let comments = before.split_inclusive('\n').rev().take_while(|line| line.trim().starts_with('#'));
         let at = before.len() - comments.map(str::len).sum::<usize>();
-        self.insert(at, format!("{:column$}{}{}", "", self.style.block_item(value, column), self.style.newline));
+        self.insert(
+            at,
+            format!("{:column$}{}{}", "", self.style.block_item(value, column), self.style.newline),
+        );
     }
 
     fn insert(&mut self, at: usize, text: String) {

@@ -61,7 +61,9 @@ impl Style {
                 for entry in entries {
                     let under = |at| column(text, at).saturating_sub(column(text, entry.key.start));
                     match &entry.node.form {
-                        Form::Map { flow: false, entries } => self.indent = under(entries[0].key.start).max(1),
+                        Form::Map { flow: false, entries } => {
+                            self.indent = under(entries[0].key.start).max(1)
+                        }
                         Form::List { flow: false, items } => {
                             self.dash_indent = dash_of(text, &items[0]).map_or(0, under);
                         }

@@ -6,6 +6,8 @@ use rustc_hash::FxHashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 use serde_json::{Map, Value};
 
+use crate::read::yaml::Scalar;
+
 pub struct Node {
     /// From its anchor or tag to its last character. An empty value is the empty range after its colon.
     pub span: Range<usize>,
@@ -145,12 +147,13 @@ fn merged(entries: &[Entry]) -> Value {
 
 /// The meaning of an unquoted scalar in YAML 1.2. A model holds no floats.
 pub fn plain_value(text: &str) -> Value {
-    let in_radix = |prefix, radix| i64::from_str_radix(text.strip_prefix(prefix)?, radix).ok();
-    match text {
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "true" | "True" | "TRUE" => true.into(),
-        "false" | "False" | "FALSE" => false.into(),
-        _ => in_radix("0x", 16).or(in_radix("0o", 8)).or(in_radix("", 10)).map_or(text.into(), Value::from),
+    let scalar = Scalar::plain(text);
+    let integer = scalar.integer().and_then(|number| i64::try_from(number).ok());
+    match (scalar.boolean(), integer) {
+        (Some(truth), _) => truth.into(),
+        (_, Some(number)) => number.into(),
+        _ if scalar.is_null() => Value::Null,
+        _ => text.into(),
     }
 }
 
