@@ -1,6 +1,6 @@
 //! Flags that several subcommands share. `#[command(flatten)]` them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -8,9 +8,10 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum, value_parser};
 
-use super::Failure;
+use super::{Failure, console};
 use crate::check::{Method, Options};
 use crate::model::Model;
+use crate::read;
 use crate::search::Engine;
 use crate::trace::Bounds;
 
@@ -23,12 +24,23 @@ pub struct ModelArg {
 impl ModelArg {
     /// The path that was given, or else the nearest `.conseqa` folder.
     pub fn path(&self) -> Result<PathBuf, Failure> {
-        self.model.clone().ok_or_else(|| Failure::Usage("no model was given".into()))
+        let here = Path::new(".").canonicalize().unwrap_or_default();
+        let nearest =
+            || read::nearest_project(&here).map(|path| path.strip_prefix(&here).unwrap_or(&path).into());
+        self.model.clone().or_else(nearest).ok_or_else(|| {
+            Failure::Usage(
+                "no model is given, and no .conseqa folder is here or above; `disproof init` writes a model"
+                    .into(),
+            )
+        })
     }
 
     /// Loads the model, or prints all its errors.
     pub fn load(&self) -> Result<Model, Failure> {
-        Err(Failure::Internal(format!("{} needs the reader", self.path()?.display())))
+        read::load(&self.path()?).map_err(|error| {
+            console::eprint(&(error.render(console::stderr_has_colour()) + "\n"));
+            Failure::Reported
+        })
     }
 }
 

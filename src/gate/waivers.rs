@@ -2,8 +2,13 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 use super::date::Date;
-use crate::files::FileError;
+use crate::files::{self, FileError};
+use crate::model::{SourceFile, Sources};
+use crate::read::yaml::{self, Node};
+use crate::read::{Diagnostic, nearest};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Waiver {
@@ -37,5 +42,60 @@ pub fn find<'a>(waivers: &'a [Waiver], id: &str, key: Option<&str>) -> Option<&'
 }
 
 pub fn read(path: &Path) -> Result<Vec<Waiver>, FileError> {
-    Err(FileError::new(path, "needs the YAML reader"))
+    let file = SourceFile::new(String::new(), files::read_text(path)?);
+    let sources = Sources { files: vec![file], ..Sources::default() };
+    let line = |origin| sources.locate(origin).line as usize;
+    let refuse = |flaw: Diagnostic| {
+        let message = flaw.message + &flaw.help.map(|help| format!("; {help}")).unwrap_or_default();
+        FileError::at_line(path, flaw.origin.map_or(1, line), message)
+    };
+    let root = yaml::parse(0, &sources.files[0].text).map_err(|mut flaws| refuse(flaws.swap_remove(0)))?;
+    let place = |item: &Node| format!("{}:{}", path.display(), line(item.origin));
+    items(&root)
+        .and_then(|items| items.iter().map(|item| waiver(item, place(item))).collect())
+        .map_err(refuse)
+}
+
+fn items(root: &Node) -> Result<&[Node], Diagnostic> {
+    let not_a_list = |node: &Node| Diagnostic::new(node.origin, "expected a list under the key `waivers`");
+    require_known_keys(root, &["waivers", "format"])?;
+    if let Some(format) = root.get("format").filter(|format| format.text() != Some("1")) {
+        return Err(Diagnostic::new(format.origin, "this version reads only waivers in format 1"));
+    }
+    let list = root.get("waivers").ok_or_else(|| not_a_list(root))?;
+    if list.is_null() { Ok(&[]) } else { list.items().ok_or_else(|| not_a_list(list)) }
+}
+
+fn waiver(item: &Node, place: String) -> Result<Waiver, Diagnostic> {
+    require_known_keys(item, &["id", "actor", "reason", "expires", "key"])?;
+    let node =
+        |key| item.get(key).ok_or_else(|| Diagnostic::new(item.origin, format!("a waiver needs `{key}`")));
+    let text = |key| {
+        let node = node(key)?;
+        let text = node.text().map(str::trim).filter(|text| !text.is_empty());
+        text.map(str::to_owned)
+            .ok_or_else(|| Diagnostic::new(node.origin, format!("`{key}` is empty, or is not text")))
+    };
+    let day = node("expires")?;
+    Ok(Waiver {
+        id: text("id")?,
+        key: item.get("key").map(|_| text("key")).transpose()?,
+        actor: text("actor")?,
+        // YAML's block styles keep line breaks, which no output has room for.
+        reason: text("reason")?.split_whitespace().join(" "),
+        expires: text("expires")?.parse().map_err(|flaw| Diagnostic::new(day.origin, flaw))?,
+        place,
+        in_ledger: false,
+    })
+}
+
+fn require_known_keys(map: &Node, known: &[&str]) -> Result<(), Diagnostic> {
+    let Some(stranger) = map.entries().into_iter().flatten().find(|entry| !known.contains(&entry.name()))
+    else {
+        return Ok(());
+    };
+    let flaw = Diagnostic::new(stranger.key.origin, format!("unknown key `{}`", stranger.name()));
+    Err(flaw
+        .help(format!("the keys are {}", known.join(", ")))
+        .suggest(nearest(stranger.name(), known.iter().copied())))
 }
