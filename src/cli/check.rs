@@ -76,7 +76,7 @@ fn once(args: &Args, interrupt: Arc<AtomicBool>) -> Result<Verdict, Failure> {
         ..args.search.options()
     };
     let setup = Setup::new(&args.model.path()?, &model, &options);
-    let mut reporter = Reporter::new(&args.output, &args.gate, &setup)?;
+    let mut reporter = Reporter::new(&args.output, &args.gate, &setup)?.with_model(&model);
     let findings = live::check(&model, &options, |found| reporter.show_early(found))?;
     reporter.finish(&Run { setup, findings })
 }

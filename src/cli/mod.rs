@@ -12,6 +12,7 @@ mod live;
 mod merge;
 mod replay;
 mod reporter;
+mod viz;
 mod watch;
 
 use std::ffi::OsString;
@@ -49,6 +50,8 @@ enum Command {
     Replay(replay::Args),
     /// Print verified repairs as a diff
     Fix(Box<fix::Args>),
+    /// Draw a model, its verdicts and its traces as one HTML page
+    Viz(Box<viz::Args>),
     /// Join the --json outputs of shards, and gate the whole
     Merge(Box<merge::Args>),
     /// Show statuses, history and proof debt; record a waiver
@@ -62,6 +65,7 @@ fn dispatch(command: Command) -> Result<Verdict, Failure> {
         Command::Check(args) => check::run(*args),
         Command::Replay(args) => replay::run(args),
         Command::Fix(args) => fix::run(*args),
+        Command::Viz(args) => viz::run(*args),
         Command::Merge(args) => merge::run(*args),
         Command::Ledger(args) => ledger::run(args),
         Command::Completions(args) => completions::run(args),

@@ -11,6 +11,7 @@ use crate::files::{self, FileError};
 use crate::gate::run::ModelFile;
 use crate::model::Model;
 use crate::output::terminal::replayed;
+use crate::output::{itf, mermaid};
 use crate::trace::{self, Trace};
 
 const EXAMPLES: &str = "\
@@ -28,6 +29,19 @@ pub struct Args {
     /// Print the results as one JSON object
     #[arg(long)]
     json: bool,
+    /// How to print each trace
+    #[arg(long, value_name = "NAME", default_value = "text", conflicts_with = "json")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// For the terminal
+    Text,
+    /// A sequence diagram; several traces give Markdown with a diagram each
+    Mermaid,
+    /// The Informal Trace Format; several traces give a line of JSON each
+    Itf,
 }
 
 pub fn run(args: Args) -> Result<Verdict, Failure> {
@@ -38,7 +52,7 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
     for path in trace_files(traces)? {
         match replay(&model, &path) {
             Ok((trace, result)) => {
-                if !args.json {
+                if !args.json && args.format == Format::Text {
                     console::print(&replayed::one(&model_file, &path, &trace, &result, console::width()));
                 }
                 results.push((path, trace, result));
@@ -55,6 +69,9 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
         let entries: Vec<_> =
             results.iter().map(|(path, trace, result)| entry(path, trace, result)).collect();
         console::print_data(&files::json_text(&json!({ "format": 1, "results": entries })));
+    } else if args.format != Format::Text {
+        let several = results.len() > 1;
+        results.iter().for_each(|(path, saved, result)| export(args.format, several, path, saved, result));
     } else if !results.is_empty() {
         console::print(&replayed::ending(&model_file, violating, results.len(), console::width()));
     }
@@ -102,6 +119,22 @@ fn replay(model: &Model, path: &Path) -> Result<(Trace, Replay), Failure> {
         Err(CheckError::Usage(message)) => Err(FileError::new(path, message).into()),
         Err(error) => Err(error.into()),
     }
+}
+
+fn export(format: Format, several: bool, path: &Path, saved: &Trace, result: &Replay) {
+    let trace = match result {
+        Replay::Violates(trace) => trace,
+        _ => {
+            console::warning(format!("{} no longer violates; it is shown as it was saved", path.display()));
+            saved
+        }
+    };
+    console::print_data(&match (format, several) {
+        (Format::Itf, false) => files::json_text(&itf::document(trace)),
+        (Format::Itf, true) => format!("{}\n", itf::document(trace)),
+        (_, false) => mermaid::diagram(trace),
+        (_, true) => format!("```mermaid\n{}```\n\n", mermaid::diagram(trace)),
+    });
 }
 
 fn entry(path: &Path, trace: &Trace, result: &Replay) -> Value {

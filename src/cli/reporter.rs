@@ -7,11 +7,12 @@ use clap::{Args, value_parser};
 use itertools::Itertools;
 
 use super::gating::GateFlags;
-use super::{Failure, Verdict, console};
+use super::{Failure, Verdict, console, viz};
 use crate::files;
 use crate::finding::Finding;
 use crate::gate::run::{Run, Setup};
 use crate::gate::{Gate, Judgement, Standing};
+use crate::model::Model;
 use crate::output::report::{self, Report};
 use crate::output::terminal::Terminal;
 use crate::output::{json, junit, markdown, sarif, words};
@@ -33,6 +34,9 @@ pub struct OutputFlags {
     /// Print the results as one JSON object
     #[arg(long)]
     json: bool,
+    /// Write one HTML page with the model, the verdicts and a trace player
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Write JUnit XML, with a failure for each thing that fails the gate
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -49,7 +53,10 @@ pub struct OutputFlags {
 
 impl OutputFlags {
     fn files(&self) -> impl Iterator<Item = &Path> {
-        [&self.report, &self.junit, &self.sarif, &self.markdown].into_iter().flatten().map(PathBuf::as_path)
+        [&self.report, &self.html, &self.junit, &self.sarif, &self.markdown]
+            .into_iter()
+            .flatten()
+            .map(PathBuf::as_path)
     }
 
     /// Refuses an output that would replace an input or another output.
@@ -72,6 +79,7 @@ pub struct Reporter<'a> {
     flags: &'a OutputFlags,
     gating: &'a GateFlags,
     gate: Gate,
+    model: Option<&'a Model>,
     terminal: Terminal,
     saved: HashMap<String, PathBuf>,
     failures: Vec<Failure>,
@@ -84,10 +92,16 @@ impl<'a> Reporter<'a> {
             flags,
             gating,
             gate: gating.gate(setup)?,
+            model: None,
             terminal: Terminal::new(setup.model.clone(), console::width(), flags.verbose),
             saved: HashMap::new(),
             failures: Vec::new(),
         })
+    }
+
+    /// Without this, `--html` reads the model again.
+    pub fn with_model(self, model: &'a Model) -> Self {
+        Self { model: Some(model), ..self }
     }
 
     /// Shows disproofs while the search goes on. Hazards wait, since they come after all obligations.
@@ -145,5 +159,8 @@ impl<'a> Reporter<'a> {
         write(&flags.junit, &|| junit::render(run, judgement));
         write(&flags.sarif, &|| sarif::render(run, judgement));
         write(&flags.markdown, &|| markdown::render(run, judgement));
+        if let Some(path) = &flags.html {
+            self.failures.extend(viz::write_run(path, run, self.model, &self.gate).err());
+        }
     }
 }

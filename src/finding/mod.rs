@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Location, Property};
+use crate::model::{Location, Model, Obligation, Property};
 use crate::trace::{Bounds, Trace};
 
 /// From best to worst.
@@ -127,6 +127,33 @@ pub struct Finding {
     pub finished: Option<Bounds>,
     /// For `Disproven` and `Conditional`.
     pub trace: Option<Trace>,
+}
+
+impl Finding {
+    /// An obligation that nothing has been found out about.
+    pub(crate) fn undecided(model: &Model, obligation: &Obligation) -> Self {
+        Self {
+            id: obligation.id.clone(),
+            key: Some(model.key_text(&obligation.key)),
+            subject: Subject::Obligation {
+                property: obligation.property,
+                operation: model[obligation.operation].name.clone(),
+                transaction: obligation.transaction.map(|id| model[id].name.clone()),
+                requirement: obligation.requirement,
+            },
+            summary: model.summary(obligation),
+            location: model.sources.locate(obligation.origin),
+            outcome: Outcome::Incomplete,
+            scope: None,
+            remedy: None,
+            assumptions: Vec::new(),
+            obstacles: Vec::new(),
+            evidence: Vec::new(),
+            states: 0,
+            finished: None,
+            trace: None,
+        }
+    }
 }
 
 /// Why a run ended early.

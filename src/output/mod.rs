@@ -1,6 +1,8 @@
 //! Findings in each format that we write, one file per format.
 
 pub mod earlier;
+pub mod html;
+pub mod itf;
 pub mod json;
 pub mod junit;
 pub mod ledger;

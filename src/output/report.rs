@@ -59,8 +59,8 @@ pub struct Property {
     pub name: Option<String>,
 }
 
-/// The keys of the subjects that we write. Those of other kinds are skipped on reading.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// We write only operations and transactions; a report edited by hand may have the other kinds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Subject {
     pub kind: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -69,6 +69,14 @@ pub struct Subject {
     pub transaction: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requirement: Option<usize>,
+    #[serde(skip_serializing)]
+    pub object: Option<String>,
+    #[serde(skip_serializing)]
+    pub machine: Option<String>,
+    #[serde(skip_serializing)]
+    pub transition: Option<String>,
+    #[serde(skip_serializing)]
+    pub topic: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +118,19 @@ impl Report {
         }
     }
 
+    /// Every obligation of the model as `unknown`, to fill in by hand.
+    pub fn scaffold(model: &model::Model) -> Self {
+        let undecided = |declared: &model::Obligation| Finding::undecided(model, declared);
+        let findings = model.obligations().iter().map(undecided).collect_vec();
+        Self {
+            format: DEFAULT_FORMAT.into(),
+            dsl: None,
+            model_revision: Some(model.revision),
+            obligations: findings.iter().filter_map(|finding| obligation(finding, DEFAULT_FORMAT)).collect(),
+            notes: Vec::new(),
+        }
+    }
+
     /// Takes formats 2 to 10. `text` was read from `path`.
     pub fn parse(path: &Path, text: &str) -> Result<Self, FileError> {
         #[derive(Deserialize)]
@@ -124,6 +145,11 @@ impl Report {
                 format!("has format {format}, and a report has {first} to {last}"),
             ));
         }
+        Self::parse_any_format(path, text)
+    }
+
+    /// For showing a report, where a guess at an unknown format does no harm.
+    pub fn parse_any_format(path: &Path, text: &str) -> Result<Self, FileError> {
         let report: Self = files::parse_json(path, text, "a report")?;
         match report.obligations.iter().map(|obligation| &obligation.id).duplicates().next() {
             Some(id) => Err(FileError::new(path, format!("lists {id} twice"))),
@@ -179,6 +205,7 @@ fn obligation(finding: &Finding, format: u8) -> Option<Obligation> {
             operation: Some(operation.clone()),
             transaction: transaction.clone(),
             requirement: (modern || transaction.is_none()).then_some(*requirement),
+            ..Subject::default()
         },
         status,
         summary: finding.summary.clone(),

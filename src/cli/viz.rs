@@ -1,0 +1,123 @@
+//! `disproof viz`: the model as one HTML page, with verdicts from a report or from a check.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::flags::{ModelArg, SearchFlags};
+use super::{Failure, Verdict, console};
+use crate::check;
+use crate::files;
+use crate::gate::date::Date;
+use crate::gate::run::{ModelFile, Run};
+use crate::gate::{Gate, waivers};
+use crate::model::Model;
+use crate::output::html::{self, Page};
+use crate::output::report::Report;
+use crate::output::style::plain;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelArg,
+    /// Where to write [default: the model's path with .html, or standard output for JSON]
+    #[arg(long, short, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Show the verdicts of this report
+    #[arg(long, value_name = "FILE", conflicts_with = "verify")]
+    report: Option<PathBuf>,
+    /// Check the model now, and show the verdicts and traces
+    #[arg(long)]
+    verify: bool,
+    /// Show these waivers on their obligations
+    #[arg(long, value_name = "FILE")]
+    waivers: Option<PathBuf>,
+    /// Write a report with every obligation unknown, to fill in by hand, and no page
+    #[arg(long, conflicts_with_all = ["report", "verify", "json", "waivers"])]
+    example_report: bool,
+    /// Write the page's data as JSON, and no page
+    #[arg(long)]
+    json: bool,
+    /// The page's title [default: the model's file name without its extension]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    /// Draw an invalid model without printing its errors
+    #[arg(long, conflicts_with = "verify")]
+    no_validate: bool,
+    #[command(flatten)]
+    search: SearchFlags,
+}
+
+pub fn run(args: Args) -> Result<Verdict, Failure> {
+    let path = args.model.path()?;
+    let out = args.out.clone().or_else(|| (!args.json && !args.example_report).then(|| default_out(&path)));
+    if let Some(out) = &out {
+        refuse_overwriting(out, [Some(&path), args.report.as_ref(), args.waivers.as_ref()])?;
+    }
+    let model = args.model.load()?;
+    let text = match args.example_report {
+        true => files::json_text(&Report::scaffold(&model)),
+        false => page_text(&args, &path, &model)?,
+    };
+    match out {
+        Some(out) => {
+            files::write(&out, text)?;
+            console::eprint(&format!("wrote {}\n", plain(&out.display().to_string())));
+        }
+        None => console::print_data(&text),
+    }
+    Ok(Verdict::Pass)
+}
+
+fn page_text(args: &Args, path: &Path, model: &Model) -> Result<String, Failure> {
+    let report = args
+        .report
+        .as_ref()
+        .map(|path| Report::parse_any_format(path, &files::read_text(path)?))
+        .transpose()?;
+    let waivers = args.waivers.as_deref().map(waivers::read).transpose()?.unwrap_or_default();
+    let findings = args.verify.then(|| check::check(model, &args.search.options())).transpose()?;
+    let title = args.title.clone().unwrap_or_else(|| html::default_title(path));
+    let mut page = Page::new(&title, model);
+    if let Some(findings) = &findings {
+        page.add_findings(findings);
+    }
+    if let Some(report) = &report {
+        page.add_report(model, report);
+    }
+    page.add_waivers(&waivers, &Date::today());
+    page.warnings.iter().for_each(console::warning);
+    Ok(if args.json { files::json_text(&page) } else { page.html() })
+}
+
+/// The page of `check --html`. A merged run has no model at hand, so it is read again.
+pub fn write_run(out: &Path, run: &Run, model: Option<&Model>, gate: &Gate) -> Result<(), Failure> {
+    let path = Path::new(&run.setup.model.path);
+    let model = match model {
+        Some(model) => model,
+        None => &ModelArg { model: Some(path.into()) }.load()?,
+    };
+    if ModelFile::new(path, model).digest != run.setup.model.digest {
+        return Err(Failure::Usage(format!(
+            "{} has changed since it was checked, so --html cannot draw it",
+            path.display()
+        )));
+    }
+    let title = html::default_title(path);
+    let mut page = Page::new(&title, model);
+    page.add_findings(&run.findings);
+    page.add_waivers(&gate.waivers, &gate.today);
+    Ok(files::write(out, page.html())?)
+}
+
+/// A folder's page goes beside it, since `.conseqa.html` would be hidden.
+fn default_out(model: &Path) -> PathBuf {
+    if model.is_dir() { model.with_file_name("model.html") } else { model.with_extension("html") }
+}
+
+fn refuse_overwriting(out: &Path, inputs: [Option<&PathBuf>; 3]) -> Result<(), Failure> {
+    let Ok(target) = fs::canonicalize(out) else { return Ok(()) };
+    match inputs.into_iter().flatten().any(|input| fs::canonicalize(input).is_ok_and(|it| it == target)) {
+        true => Err(Failure::Usage(format!("{} is an input; choose another file with --out", out.display()))),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,103 @@
+//! One obligation or hazard, as the page's panel shows it.
+
+use serde::Serialize;
+
+use super::player::Player;
+use crate::finding::{Finding, Outcome, Remedy, Scope, Subject};
+use crate::gate::date::Date;
+use crate::gate::waivers::Waiver;
+use crate::model::{Location, Model, Obligation};
+use crate::output::report::Evidence;
+
+#[derive(Default, Serialize)]
+pub struct Card<'a> {
+    pub id: String,
+    pub hazard: bool,
+    pub property: &'a str,
+    /// The id of the model that it is about.
+    pub subject: &'a str,
+    pub operation: Option<&'a str>,
+    pub key: Option<String>,
+    pub summary: String,
+    /// An outcome, `hazard` for one that was found, `unknown` from a report, or `unchecked`.
+    pub status: &'static str,
+    pub scope: Option<Scope>,
+    pub remedy: Option<Remedy>,
+    pub assumptions: &'a [String],
+    pub evidence: Vec<Evidence>,
+    /// The ids of the model that are at fault.
+    pub culprits: Vec<&'a str>,
+    pub location: Option<Location>,
+    pub waivers: Vec<WaiverNote<'a>>,
+    pub trace: Option<Player<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct WaiverNote<'a> {
+    actor: &'a str,
+    reason: &'a str,
+    expires: String,
+    /// Why it no longer holds.
+    lapse: Option<&'static str>,
+}
+
+pub fn status(outcome: Outcome, hazard: bool) -> &'static str {
+    if hazard && outcome == Outcome::Disproven { "hazard" } else { outcome.word() }
+}
+
+impl<'a> Card<'a> {
+    pub fn unchecked(model: &'a Model, obligation: &Obligation) -> Self {
+        let operation = &model[obligation.operation].name;
+        Self {
+            id: obligation.id.clone(),
+            property: obligation.property.word(),
+            subject: obligation.transaction.map_or(operation, |id| &model[id].name),
+            operation: Some(operation),
+            key: Some(model.key_text(&obligation.key)),
+            summary: model.summary(obligation),
+            status: "unchecked",
+            location: Some(model.sources.locate(obligation.origin)),
+            ..Self::default()
+        }
+    }
+
+    pub fn of_finding(finding: &'a Finding) -> Self {
+        let (hazard, property, subject, operation) = match &finding.subject {
+            Subject::Obligation { property, operation, transaction, .. } => {
+                (false, property.word(), transaction.as_ref().unwrap_or(operation), Some(operation.as_str()))
+            }
+            Subject::Hazard { hazard, subject, operation } => {
+                (true, hazard.word(), subject, operation.as_deref())
+            }
+        };
+        Self {
+            id: finding.id.clone(),
+            hazard,
+            property,
+            subject,
+            operation,
+            key: finding.key.clone(),
+            summary: finding.summary.clone(),
+            status: status(finding.outcome, hazard),
+            scope: finding.scope,
+            remedy: finding.remedy,
+            assumptions: &finding.assumptions,
+            evidence: finding.obstacles.iter().chain(&finding.evidence).map(Evidence::from).collect(),
+            culprits: finding.trace.iter().map(|trace| trace.culprit.as_str()).collect(),
+            location: Some(finding.location.clone()),
+            waivers: Vec::new(),
+            trace: finding.trace.as_ref().map(Player::of_trace),
+        }
+    }
+
+    pub fn add_waivers(&mut self, waivers: &'a [Waiver], today: &Date) {
+        for waiver in waivers.iter().filter(|waiver| waiver.id == self.id) {
+            let lapse = match waiver.names(&self.id, self.key.as_deref()) {
+                true => waiver.has_expired(today).then_some("it has expired"),
+                false => Some("the requirement has another key now"),
+            };
+            let expires = waiver.expires.to_string();
+            self.waivers.push(WaiverNote { actor: &waiver.actor, reason: &waiver.reason, expires, lapse });
+        }
+    }
+}

@@ -1,0 +1,65 @@
+// The dependency cycle of an anomaly, or who waits for whom in a deadlock.
+
+import { arrowhead, breakable, html, svg } from "./dom.js";
+import { textWidth } from "./layout.js";
+import { stepHref } from "./route.js";
+import { hueOf } from "./sequence.js";
+
+const CYCLE_WIDTH = 340;
+const CYCLE_ROW = 64;
+const CYCLE_BOX = 26;
+
+/**
+ * The actors stand in a column. An edge to the next one runs straight down, and any other goes round the side.
+ * @param {Trace} trace @param {Cycle} cycle
+ */
+function cycleDrawing(trace, cycle) {
+  const actors = [...new Set(cycle.edges.flatMap((edge) => [edge.from, edge.to]))];
+  const width = Math.max(...actors.map((actor) => textWidth(actor, "600 12px"))) + 24;
+  const y = (/** @type {string} */ actor) => actors.indexOf(actor) * CYCLE_ROW + CYCLE_BOX / 2 + 1;
+  const boxes = actors.map((actor) =>
+    svg(
+      "g",
+      { class: hueOf(trace, actor) },
+      svg("rect", { x: 1, y: y(actor) - CYCLE_BOX / 2, width, height: CYCLE_BOX, rx: 6 }),
+      svg("text", { class: "name", x: width / 2, y: y(actor) + 4 }, actor),
+    ),
+  );
+  const arrows = cycle.edges.map(({ from, to, kind }, index) => {
+    const [start, end] = [y(from), y(to)];
+    const straight = end - start === CYCLE_ROW;
+    const down = `M40 ${start + CYCLE_BOX / 2}V${end - CYCLE_BOX / 2}`;
+    const round = `M${width + 1} ${start}c36 0 36 ${end - start} 1 ${end - start}`;
+    const label = `${edgeLetter(index)}. ${kind === "waits" ? "waits for" : kind}`;
+    const at = { x: straight ? 48 : width + 34, y: (start + end) / 2 + 4 };
+    return [svg("path", { class: "link", d: straight ? down : round }), svg("text", at, label)];
+  });
+  const height = (actors.length - 1) * CYCLE_ROW + CYCLE_BOX + 2;
+  const viewBox = `0 0 ${Math.max(CYCLE_WIDTH, width + 120)} ${height}`;
+  const attributes = { viewBox, role: "img", "aria-label": `The cycle of the ${cycle.name}` };
+  return svg("svg", attributes, svg("defs", {}, arrowhead("cycle-head")), boxes, arrows);
+}
+
+/** Edges have letters, since steps have numbers. @param {number} index */
+function edgeLetter(index) {
+  return String.fromCharCode("a".charCodeAt(0) + index);
+}
+
+/** @param {Card} card @param {Trace} trace @param {Cycle} cycle */
+export function cycleSection(card, trace, cycle) {
+  const reasons = cycle.edges.map(({ explanation, steps }) => {
+    const links = steps.map((step) => [
+      " ",
+      html("a", { href: stepHref(card, step) }, `step\u00a0${step + 1}`),
+    ]);
+    return html("li", {}, breakable(explanation), links);
+  });
+  const title = cycle.name === "deadlock" ? "Deadlock: who waits for whom" : `${cycle.name}: the cycle`;
+  return html(
+    "section",
+    { class: "cycle" },
+    html("h2", {}, title),
+    cycleDrawing(trace, cycle),
+    html("ol", { type: "a" }, reasons),
+  );
+}
