@@ -14,6 +14,7 @@ use crate::model::Model;
 use crate::output::html::{self, Page};
 use crate::output::report::Report;
 use crate::output::style::plain;
+use crate::read::{self, LoadError};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,7 +42,7 @@ pub struct Args {
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
     /// Draw an invalid model without printing its errors
-    #[arg(long, conflicts_with = "verify")]
+    #[arg(long)]
     no_validate: bool,
     #[command(flatten)]
     search: SearchFlags,
@@ -53,10 +54,10 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
     if let Some(out) = &out {
         refuse_overwriting(out, [Some(&path), args.report.as_ref(), args.waivers.as_ref()])?;
     }
-    let model = args.model.load()?;
+    let (model, is_valid) = load(&path, &args)?;
     let text = match args.example_report {
         true => files::json_text(&Report::scaffold(&model)),
-        false => page_text(&args, &path, &model)?,
+        false => page_text(&args, &path, &model, is_valid)?,
     };
     match out {
         Some(out) => {
@@ -68,7 +69,17 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
     Ok(Verdict::Pass)
 }
 
-fn page_text(args: &Args, path: &Path, model: &Model) -> Result<String, Failure> {
+/// A model that breaks a rule can still be drawn, as long as its ids resolve. It cannot be checked.
+fn load(path: &Path, args: &Args) -> Result<(Model, bool), Failure> {
+    let print = |error: &LoadError| console::eprint(&(error.render(console::stderr_has_colour()) + "\n"));
+    let loaded =
+        if args.verify { read::load(path).map(|model| (model, None)) } else { read::load_lenient(path) };
+    let (model, broken_rules) = loaded.inspect_err(print).map_err(|_| Failure::Reported)?;
+    let broken_rules = broken_rules.filter(|_| !args.no_validate).inspect(print);
+    Ok((model, broken_rules.is_none()))
+}
+
+fn page_text(args: &Args, path: &Path, model: &Model, is_valid: bool) -> Result<String, Failure> {
     let report = args
         .report
         .as_ref()
@@ -78,6 +89,9 @@ fn page_text(args: &Args, path: &Path, model: &Model) -> Result<String, Failure>
     let findings = args.verify.then(|| check::check(model, &args.search.options())).transpose()?;
     let title = args.title.clone().unwrap_or_else(|| html::default_title(path));
     let mut page = Page::new(&title, model);
+    if !is_valid {
+        page.warnings.push("The model is invalid; `disproof check` lists its errors.".into());
+    }
     if let Some(findings) = &findings {
         page.add_findings(findings);
     }

@@ -146,7 +146,7 @@ impl Writer<'_> {
             StatementKind::EstablishIntent { bind, .. } | StatementKind::EstablishOutput { bind, .. } => {
                 match model[*bind].kind {
                     BindingKind::Intent(effect) => {
-                        line("intent", &model[*bind].name, { format!("to run {}", model[effect].name) })
+                        line("intent", &model[*bind].name, format!("to run {}", model[effect].name))
                     }
                     _ => line("output", &model[*bind].name, String::new()),
                 }
