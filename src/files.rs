@@ -82,8 +82,14 @@ pub fn parse_json<T: DeserializeOwned>(path: &Path, text: &str, what: &str) -> R
     if text.trim().is_empty() {
         return Err(FileError::new(path, format!("is empty, so it is not {what}")));
     }
-    serde_json::from_str(text)
-        .map_err(|error| FileError::at_line(path, error.line().max(1), format!("is not {what}: {error}")))
+    serde_json::from_str(text).map_err(|error| {
+        FileError::at_line(path, error.line().max(1), format!("is not {what}: {}", json_flaw(&error)))
+    })
+}
+
+/// What is wrong and in which column, for a message that already names the line.
+pub fn json_flaw(error: &serde_json::Error) -> String {
+    error.to_string().replace(&format!(" at line {} column", error.line()), " at column")
 }
 
 /// JSON indented by two spaces, with a final newline.

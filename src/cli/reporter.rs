@@ -59,9 +59,17 @@ impl OutputFlags {
             .map(PathBuf::as_path)
     }
 
+    /// How many formats go to standard output, in place of the text.
+    fn printed_formats(&self) -> usize {
+        self.files().filter(|path| is_stdout(path)).count() + usize::from(self.json)
+    }
+
     /// Refuses an output that would replace an input or another output.
     fn require_own_files<'a>(&'a self, inputs: impl Iterator<Item = &'a Path>) -> Result<(), Failure> {
-        let is_device = |path: &Path| path.exists() && !path.is_file();
+        if self.printed_formats() > 1 {
+            return Err(Failure::Usage("only one format can go to standard output".into()));
+        }
+        let is_device = |path: &Path| is_stdout(path) || (path.exists() && !path.is_file());
         let real =
             |path: &&Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
         let paths = inputs.unique_by(real).chain(self.files()).filter(|path| !is_device(path));
@@ -72,6 +80,10 @@ impl OutputFlags {
             None => Ok(()),
         }
     }
+}
+
+fn is_stdout(path: &Path) -> bool {
+    path == "-" || path == "/dev/stdout"
 }
 
 /// A file that cannot be written is reported last, after all that can be said and saved has been.
@@ -108,7 +120,7 @@ impl<'a> Reporter<'a> {
     pub fn show_early(&mut self, found: &[Finding]) {
         // The end of the run saves every trace again, and reports what fails.
         drop(self.save_traces(found));
-        if !self.flags.json {
+        if self.flags.printed_formats() == 0 {
             let is_news =
                 |finding: &&Finding| !words::is_hazard(finding) && !self.gate.rule(finding).is_excused();
             console::print(&self.terminal.traces(found.iter().filter(is_news), &self.saved));
@@ -124,7 +136,7 @@ impl<'a> Reporter<'a> {
         self.write_files(run, &judgement);
         if self.flags.json {
             console::print_data(&json::render(run, &judgement, &self.saved));
-        } else {
+        } else if self.flags.printed_formats() == 0 {
             console::print(&self.terminal.ending(run, &judgement, &self.saved));
         }
         self.failures.iter().for_each(Failure::report);
@@ -151,9 +163,10 @@ impl<'a> Reporter<'a> {
 
     fn write_files(&mut self, run: &Run, judgement: &Judgement) {
         let flags = self.flags;
-        let mut write = |path: &Option<PathBuf>, render: &dyn Fn() -> String| {
-            self.failures
-                .extend(path.as_ref().and_then(|path| files::write(path, render()).err()).map(Failure::from));
+        let mut write = |path: &Option<PathBuf>, render: &dyn Fn() -> String| match path {
+            Some(path) if is_stdout(path) => console::print_data(&render()),
+            Some(path) => self.failures.extend(files::write(path, render()).err().map(Failure::from)),
+            None => {}
         };
         write(&flags.report, &|| files::json_text(&Report::new(&run.findings, flags.report_format)));
         write(&flags.junit, &|| junit::render(run, judgement));

@@ -29,10 +29,10 @@ pub fn status(histories: &[&History], today: &Date, width: Option<usize>) -> Vie
     let mut page = Page::new(width);
     entries.iter().for_each(|entry| row(&mut page, "", entry));
     let counts = entries.iter().map(|entry| entry.status.word()).sorted().dedup_with_count();
-    let counts = counts.map(|(number, word)| format!("{number} {word}, ")).join("");
+    let counts = counts.map(|(number, word)| format!("{number} {word}")).join(", ");
     let debt = entries.iter().filter(|entry| entry.status.is_debt()).count();
     page.gap();
-    page.line(paint(BOLD, format!("{}: {counts}{debt} owed", count(entries.len(), "obligation"))));
+    page.line(paint(BOLD, format!("{} ({counts}); debt: {debt}", count(entries.len(), "obligation"))));
     View { text: page.finish(), json: files::json_text(&json!({ "format": FORMAT, "obligations": entries })) }
 }
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::style::plain;
+use super::style::{count, plain};
 use super::{mermaid, words};
 use crate::finding::{Finding, Outcome};
 use crate::gate::run::{ModelFile, Run};
@@ -30,12 +30,31 @@ pub fn render(run: &Run, judgement: &Judgement) -> String {
     if !hazards.is_empty() {
         blocks.extend(table("Hazards", &hazards));
     }
-    for (finding, ruling) in obligations.into_iter().chain(hazards) {
-        if let Some(trace) = &finding.trace {
-            blocks.extend(story(&run.setup.model, finding, trace, ruling));
+    with_traces(paragraphs(&blocks), run, judgement)
+}
+
+fn paragraphs(blocks: &[String]) -> String {
+    blocks.iter().filter(|block| !block.is_empty()).join("\n\n") + "\n"
+}
+
+/// Adds the traces that fit in a GitHub comment, those that fail the gate first.
+fn with_traces(mut page: String, run: &Run, judgement: &Judgement) -> String {
+    const ROOM: usize = 60_000;
+    let mut left_out = 0;
+    for (finding, ruling) in judgement.of(run).sorted_by_key(|(_, ruling)| !ruling.fails()) {
+        let Some(trace) = &finding.trace else { continue };
+        match paragraphs(&story(&run.setup.model, finding, trace, ruling)) {
+            story if page.len() + story.len() < ROOM => page += &format!("\n{story}"),
+            _ => left_out += 1,
         }
     }
-    blocks.iter().filter(|block| !block.is_empty()).join("\n\n") + "\n"
+    if left_out > 0 {
+        page += &format!(
+            "\nLeft out for length: {}. `disproof check` prints them all.\n",
+            count(left_out, "trace")
+        );
+    }
+    page
 }
 
 fn table(title: &str, results: &[(&Finding, &Ruling)]) -> [String; 2] {

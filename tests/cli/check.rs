@@ -74,6 +74,14 @@ fn nothing_is_written_unless_asked_for_and_no_input_is_overwritten() {
 }
 
 #[test]
+fn one_format_can_take_the_place_of_the_text() {
+    let here = Scratch::new();
+    here.shop(&[("pay", Repeats, BY_ORDER)]);
+    assert_eq!(here.check("--report -").exits(1).json()["format"], 4);
+    here.check("--report - --json").exits(2).complains("only one format");
+}
+
+#[test]
 fn a_failed_write_loses_neither_the_finding_nor_the_other_files() {
     let here = Scratch::new();
     here.shop(&[("pay", Repeats, BY_ORDER)]);

@@ -37,7 +37,7 @@ fn a_junit_failure_is_exactly_what_fails_the_gate() {
     );
     assert_eq!((suites.tests, suites.failures, suites.suites[0].skipped), (5, 2, 2));
     let TestStatus::Failure(failure) = &cases[0].status else { panic!("{cases:?}") };
-    assert!(failure.text.contains("clash >") && !failure.text.contains('\u{1b}'), "{}", failure.text);
+    assert!(failure.text.contains("fault !") && !failure.text.contains('\u{1b}'), "{}", failure.text);
     assert!(cases[3].status.is_success());
 }
 
@@ -73,4 +73,13 @@ fn markdown_keeps_users_text_as_text() {
     assert_eq!(count(|event| matches!(event, Event::Html(html) if html.contains("<b>"))), 0);
     assert_eq!(count(|event| matches!(event, Event::Code(code) if code.contains("\\|"))), 0);
     assert_eq!(count(|event| matches!(event, Event::Code(code) if **code == id(MARKUP))), 2);
+}
+
+#[test]
+fn markdown_of_many_disproofs_still_fits_a_comment() {
+    let here = Scratch::new();
+    let names: Vec<_> = (0..12).map(|index| format!("{}{index}", "long_name_".repeat(30))).collect();
+    here.shop(&names.iter().map(|name| (name.as_str(), Repeats, BY_ORDER)).collect::<Vec<_>>());
+    let run = here.check("--no-hazards --markdown -").exits(1).says("Left out for length").says("```mermaid");
+    assert!(run.stdout.len() < 65_536);
 }

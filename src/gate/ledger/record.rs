@@ -160,15 +160,14 @@ impl Recorder<'_> {
             (Status::Failed { .. }, Status::Failed { .. }) => {
                 !waived && (!same_model || old.status != new.status)
             }
-            (_, Status::Failed { .. } | Status::Discharged { .. }) => old.status != new.status,
-            // A search that adds nothing leaves a proof of the same model standing.
-            (Status::Discharged { grade: Grade::Proven, .. }, Status::Inconclusive { why }) if same_model => {
-                why.starts_with(DISAGREEMENT)
+            // A search that finds nothing leaves a proof of the same model standing.
+            (Status::Discharged { grade: Grade::Proven, .. }, status) if same_model => {
+                matches!(status, Status::Inconclusive { why } if why.starts_with(DISAGREEMENT))
             }
+            (_, Status::Failed { .. } | Status::Discharged { .. }) => old.status != new.status,
             _ => {
-                !waived
-                    && (old.status != new.status
-                        || history.feature() != new.feature.as_ref() && new.status.is_debt())
+                let gains_a_key = history.feature().is_none() && new.feature.is_some();
+                !waived && (old.status != new.status || gains_a_key)
             }
         }
     }

@@ -33,13 +33,14 @@ fn parse_entry(line: &str) -> Result<Entry, String> {
     struct Header {
         format: u32,
     }
-    let not_an_entry = |error: &dyn std::fmt::Display| format!("is not a ledger entry: {error}");
-    let Header { format } = serde_json::from_str(line).map_err(|error| not_an_entry(&error))?;
+    let not_an_entry = |error| format!("is not a ledger entry: {}", files::json_flaw(&error));
+    let Header { format } = serde_json::from_str(line).map_err(not_an_entry)?;
     if format != FORMAT {
         return Err(format!("is a ledger entry in format {format}; this version reads {FORMAT}"));
     }
-    let mut entry: Entry = serde_json::from_str(line).map_err(|error| not_an_entry(&error))?;
-    entry.time = stamp(humantime::parse_rfc3339(&entry.time).map_err(|error| not_an_entry(&error))?);
+    let mut entry: Entry = serde_json::from_str(line).map_err(not_an_entry)?;
+    entry.time =
+        stamp(humantime::parse_rfc3339(&entry.time).map_err(|error| format!("has a bad `time`: {error}"))?);
     Ok(entry)
 }
 
