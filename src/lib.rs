@@ -6,6 +6,8 @@ mod files;
 mod finding;
 mod fix;
 mod gate;
+#[cfg(test)]
+mod generate;
 mod model;
 mod output;
 mod prove;
