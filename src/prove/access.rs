@@ -2,7 +2,7 @@
 
 use super::premise::Premise;
 use super::same::{canonical, same_operand};
-use crate::model::{Comparison, Model, ObjectId, Operand, Path, StatementKind, TransactionId};
+use crate::model::{Comparison, Generation, Model, ObjectId, Operand, Path, StatementKind, TransactionId};
 
 /// Paths are canonical.
 #[derive(Clone, Debug)]
@@ -191,6 +191,14 @@ impl<'m> Accesses<'m> {
 
     pub fn are_identical(&self, one: &[Comparison], other: &[Comparison], object: ObjectId) -> bool {
         self.includes(one, other, object) && self.includes(other, one, object)
+    }
+}
+
+/// The statement's `kind` as this model spells it.
+pub fn keyword(model: &Model, statement: &StatementKind) -> &'static str {
+    match statement {
+        StatementKind::Update { .. } if model.generation < Generation::Dsl(6) => "write",
+        _ => statement.keyword(),
     }
 }
 

@@ -10,8 +10,8 @@ use super::same::same_field;
 use super::stability::{Point, Stability};
 use super::wiring::{channel, delivery, outbox_writes, requires_idempotency};
 use crate::model::{
-    Delivery, EffectId, EffectKind, External, ExternalIdempotency, InputId, Link, Path, Source, StepId,
-    StepKind, Work,
+    Delivery, EffectId, EffectKind, External, ExternalIdempotency, Generation, InputId, Link, Path, Source,
+    StepId, StepKind, Work,
 };
 
 /// `collapsing` has the inputs from which a proven idempotency obligation is keyed.
@@ -80,7 +80,7 @@ impl Repeats<'_> {
         let replay = class.replay(step);
         let name = &model[replay.transaction].name;
         let replays = Premise::TransactionReplays.judge(replay.either());
-        self.argument.require(replays, name, || format!("{name} is not safe to run twice"));
+        self.argument.require(replays, name, || "A second attempt may write something new".into());
         if class.flow.arms(step).len() > 1 {
             let remark =
                 format!("{name} may reject one attempt and commit another; each side is judged on its own.");
@@ -133,7 +133,8 @@ impl Repeats<'_> {
             declared == ExternalIdempotency::IdenticalPerIdentity,
             || match declared {
                 ExternalIdempotency::Unspecified => "its `idempotency` is `unspecified`".into(),
-                _ => "it is declared to do the work on every call".into(),
+                _ if self.class.model.generation < Generation::Dsl(1) => "it is `not_deduplicated`".into(),
+                _ => "it is `distinguishable`".into(),
             },
         )?;
         let key = Premise::ExternalKeyStable.judge(self.class.external_key(work, step, external))?;

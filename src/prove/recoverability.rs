@@ -25,8 +25,9 @@ fn resumable(class: &Stability) -> Argument {
         if let StepKind::Transaction { transaction, .. } = model[step].kind {
             let name = &model[transaction].name;
             let resumes = Premise::TransactionResumes.judge(transaction_resumes(class, step));
-            argument
-                .require(resumes, name, || format!("A resumed attempt may not get past a commit of {name}"));
+            argument.require(resumes, name, || {
+                "A resumed attempt may not get past the first one's commit".into()
+            });
         }
         for artifact in artifacts_used(class, step) {
             let available = Premise::ArtifactAvailable.judge(class.artifact(artifact, step.into()));

@@ -1,6 +1,6 @@
 //! Commits with equal keys follow their positions.
 
-use super::access::{Accesses, changed, creates_rows};
+use super::access::{Accesses, changed, creates_rows, keyword};
 use super::argument::Argument;
 use super::premise::Premise;
 use super::same::same_value;
@@ -82,7 +82,7 @@ impl Ratchet<'_> {
         }
         for access in accesses.on(object) {
             if !Premise::FieldOnlyAdvances.holds(!self.is_set_otherwise_by(accesses, access.statement)) {
-                let (other, keyword) = (&model[access.transaction].name, access.statement.keyword());
+                let (other, keyword) = (&model[access.transaction].name, keyword(model, access.statement));
                 argument.object(other, format!("The `{keyword}` in {other} may also set {field}."));
             }
         }

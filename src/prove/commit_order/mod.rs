@@ -102,10 +102,7 @@ impl Edge<'_> {
     fn committed_read(&self) -> Reason {
         let (writer, reader) = (self.earlier, self.later);
         if Premise::CommittedRead.holds(self.is_isolated(reader)) {
-            return Some(format!(
-                "{}, so it sees only committed writes.",
-                self.isolation_text(reader.transaction)
-            ));
+            return Some(self.respects_commits(reader));
         }
         (self.is_held(reader) && (self.is_isolated(writer) || self.is_held(writer))).then(|| {
             format!("{} holds its row, so it waits for {}.", self.sentence(reader), self.text(writer))
@@ -115,12 +112,8 @@ impl Edge<'_> {
     fn write_order(&self) -> Reason {
         let (earlier, later) = (self.earlier, self.later);
         if Premise::WriteOrder.holds(self.is_isolated(earlier) && self.is_isolated(later)) {
-            let names = [earlier.transaction, later.transaction].into_iter().sorted().dedup();
-            let levels = names.map(|transaction| self.isolation_text(transaction)).join(" and ");
-            return Some(format!(
-                "{levels}, so writes to one row of {} wait for each other.",
-                self.object_name()
-            ));
+            // The edge the other way round states the same of the earlier transaction.
+            return Some(self.respects_commits(later));
         }
         let holder = match (self.is_held(earlier), self.is_held(later) && self.is_isolated(earlier)) {
             (true, _) => earlier,

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Edge;
 use crate::model::{Isolation, TransactionId};
-use crate::prove::access::Access;
+use crate::prove::access::{Access, keyword};
 
 impl<'a> Edge<'a> {
     pub(super) fn missing_isolation(&self) -> String {
@@ -46,8 +46,15 @@ impl<'a> Edge<'a> {
         format!("{} is `{}`", transaction.name, isolation_word(transaction.isolation.value))
     }
 
-    pub(super) fn place(&self, access: &Access) -> String {
-        let (keyword, object) = (access.statement.keyword(), self.object_name());
+    pub(super) fn respects_commits(&self, access: &Access) -> String {
+        format!(
+            "{}, so it neither sees nor overwrites an uncommitted write.",
+            self.isolation_text(access.transaction)
+        )
+    }
+
+    fn place(&self, access: &Access) -> String {
+        let (keyword, object) = (keyword(self.accesses.model, access.statement), self.object_name());
         format!("`{keyword}` of {object} in {} (statement {})", self.name(access), access.index + 1)
     }
 

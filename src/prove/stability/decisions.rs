@@ -37,7 +37,7 @@ impl Stability<'_> {
             .demand(arm.index == 0, || format!("{name} may reject one attempt and commit another"))?;
         Premise::OutcomeKeyed
             .judge(replay.keyed.clone())
-            .map_err(|doubt| format!("{name} may reject an attempt after it has committed, since {doubt}"))
+            .map_err(|doubt| format!("a second run may be rejected after a commit, since {doubt}"))
     }
 }
 

@@ -226,7 +226,7 @@ impl<'a> Stability<'a> {
         let (name, transaction) = (&self.model[binding].name, &self.model[replay.transaction].name);
         let rerun = Premise::RebuiltByReplay
             .judge(replay.either())
-            .map_err(|doubt| format!("{name} comes from {transaction}, where {doubt}"))?;
+            .map_err(|doubt| format!("{name} is not kept or made again, since {doubt}"))?;
         let roots = Premise::RebuiltFromStable
             .judge(self.derivation(values, name, at))
             .map_err(|doubt| format!("{transaction} has no commit key to keep {name}, and {doubt}"))?;

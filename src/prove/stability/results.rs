@@ -2,8 +2,8 @@
 
 use super::Stability;
 use crate::model::{
-    BindingId, Disposition, EffectId, EffectKind, External, InputId, ResultReplay, SchemaId, StepId,
-    StepKind, Work,
+    BindingId, Disposition, EffectId, EffectKind, External, Generation, InputId, ResultReplay, SchemaId,
+    StepId, StepKind, Work,
 };
 use crate::prove::argument::{Judgment, Support};
 use crate::prove::premise::Premise;
@@ -71,7 +71,10 @@ impl Stability<'_> {
             external.replay.value == ResultReplay::ReplayStable,
             || match external.replay.value {
                 ResultReplay::Unspecified => format!("it is `unspecified` whether {name} repeats its result"),
-                _ => format!("{name} is declared to give any result to a repeated call"),
+                _ if self.model.generation < Generation::Dsl(1) => {
+                    format!("{name} is `not_deduplicated`, so its result can change")
+                }
+                _ => format!("the result of {name} is `unstable`"),
             },
         )?;
         let key = Premise::ResultKeyStable.judge(self.external_key(work, step, external))?;

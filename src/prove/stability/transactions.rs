@@ -5,6 +5,7 @@ use crate::model::{
     Comparison, Deduplication, Operand, Ref, Selector, Source, Statement, StatementKind, StepId,
     TransactionId,
 };
+use crate::prove::access::keyword;
 use crate::prove::argument::{Judgment, Support, all};
 use crate::prove::premise::Premise;
 
@@ -51,12 +52,13 @@ impl Stability<'_> {
     fn keyed(&self, step: StepId, transaction: TransactionId) -> Judgment {
         let name = &self.model[transaction].name;
         match &self.model[transaction].deduplication.value {
-            Deduplication::Unspecified => Err("its `idempotency` is `unspecified`".into()),
-            Deduplication::NotDeduplicated => Err("it is `not_deduplicated`".into()),
+            Deduplication::Unspecified => Err(format!("the `idempotency` of {name} is `unspecified`")),
+            Deduplication::NotDeduplicated => Err(format!("{name} is `not_deduplicated`")),
             Deduplication::By(key) => {
-                let parts = Premise::CommitKeyStable
-                    .judge(self.values(&key.components, step.into()))
-                    .map_err(|doubt| format!("its commit key can differ between attempts ({doubt})"))?;
+                let parts =
+                    Premise::CommitKeyStable.judge(self.values(&key.components, step.into())).map_err(
+                        |doubt| format!("the commit key of {name} can differ between attempts ({doubt})"),
+                    )?;
                 Ok(Support::fact(format!("{name} commits once for each ({}).", self.model.key_text(key)))
                     .and(parts))
             }
@@ -80,10 +82,10 @@ impl Stability<'_> {
         name: &str,
         step: StepId,
     ) -> Judgment {
-        let keyword = statement.keyword();
+        let keyword = keyword(self.model, statement);
         let (target, written, roots) = match statement {
             StatementKind::Update { target, values, .. } => {
-                let written = self.derivation(values, &format!("an `update` in {name}"), step.into());
+                let written = self.derivation(values, &format!("the `{keyword}` in {name}"), step.into());
                 (target, written, values.from.as_deref().unwrap_or_default())
             }
             StatementKind::Fence { target, token, compare, .. } if compare.is_empty() => {

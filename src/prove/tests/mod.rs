@@ -1,5 +1,7 @@
 //! The rules against the fixtures' expected verdicts, and against the search.
 
+mod reasons;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
