@@ -1,7 +1,7 @@
 // Draws the nodes and edges of the system view, and its legend.
 
-import { html, svg } from "./dom.js";
-import { smoothPath } from "./layout.js";
+import { classes, html, svg } from "./dom.js";
+import { ROW_HEIGHT, smoothPath } from "./layout.js";
 import { STATUSES, chip, matters, tally, tallyText } from "./status.js";
 
 /** @type {Record<NodeKind, string>} */
@@ -25,16 +25,14 @@ export function cardsAbout(page, node) {
   return page.cards.filter((card) => ids.has(card.subject) || ids.has(card.operation ?? ""));
 }
 
-/** A node's worst status, and the line that says it in words. @param {Page} page @param {GraphNode} node */
+/** A node's worst status, also as a mark and in words. @param {Page} page @param {GraphNode} node @returns {Verdict} */
 export function verdictOf(page, node) {
-  const counted = cardsAbout(page, node).filter(matters);
+  const counted = cardsAbout(page, node).filter((card) => matters(card) && card.status !== "unchecked");
   const [worst] = tally(counted);
-  if (!worst) return { status: "", caption: KIND_NAMES[node.kind] };
-  const text = `${STATUSES[worst.status].mark} ${tallyText(worst)}`;
-  return {
-    status: worst.status,
-    caption: worst.count < counted.length ? `${text} of ${counted.length}` : text,
-  };
+  if (!worst) return { status: "", mark: "", caption: KIND_NAMES[node.kind] };
+  const { mark } = STATUSES[worst.status];
+  const share = worst.count < counted.length ? ` of ${counted.length}` : "";
+  return { status: worst.status, mark, caption: `${mark} ${tallyText(worst)}${share}` };
 }
 
 /** An outline centred on the origin. @param {NodeKind} kind @param {number} width @param {number} height */
@@ -61,29 +59,38 @@ function outline(kind, width, height) {
   }
 }
 
-/** @param {GraphNode} node @param {Box} box @param {{status: string, caption: string}} verdict */
-export function drawNode(node, box, { status, caption }) {
-  const top = -box.height / 2;
-  const corner = { x: 9 - box.width / 2, y: top + 14 };
-  const mark = status && caption.split(" ")[0];
-  const labels =
-    node.kind === "service"
-      ? svg("text", { class: "name", ...corner }, `${mark} ${node.id}`)
-      : [svg("text", { class: "name", y: -1 }, node.id), svg("text", { class: "caption", y: 13 }, caption)];
+/** @param {GraphNode} node @param {Box} box @param {Verdict} verdict */
+function nodeLabels({ kind, id }, { width, height }, { mark, caption }) {
+  const left = 9 - width / 2;
+  if (kind === "service") return svg("text", { class: "name", x: left, y: 16 - height / 2 }, `${mark} ${id}`);
+  if (height === ROW_HEIGHT) {
+    return [
+      svg("text", { class: "name", x: left, y: 4.5 }, id),
+      svg("text", { class: "caption", x: -left - 3, y: 4.5 }, mark),
+    ];
+  }
+  return [svg("text", { class: "name", y: -1 }, id), svg("text", { class: "caption", y: 13 }, caption)];
+}
+
+/** @param {GraphNode} node @param {Box} box @param {Verdict} verdict */
+export function drawNode(node, box, verdict) {
+  const isRow = box.height === ROW_HEIGHT;
+  const label = `${KIND_NAMES[node.kind]} ${node.id}${verdict.status && `, ${verdict.caption}`}`;
   const attributes = {
-    class: `node ${node.kind} ${status}`,
+    class: classes("node", node.kind, verdict.status, isRow && "row"),
     transform: `translate(${box.x} ${box.y})`,
     tabindex: 0,
     role: "button",
-    "aria-label": `${KIND_NAMES[node.kind]} ${node.id}${status && `, ${caption}`}`,
+    "aria-label": label,
   };
-  const entry = node.entry && entryMark(box.width / 2 - 20, top);
-  return svg("g", attributes, outline(node.kind, box.width, box.height), labels, entry);
+  const entry = node.entry && entryMark(-box.width / 2, 0);
+  const shape = outline(node.kind, box.width, box.height);
+  return svg("g", attributes, svg("title", {}, label), shape, nodeLabels(node, box, verdict), entry);
 }
 
 /** @param {number} x @param {number} y */
 function entryMark(x, y) {
-  return svg("path", { class: "entry", d: `M${x - 5} ${y - 6}h10l-5 9z` });
+  return svg("path", { class: "entry", d: `M${x - 6} ${y - 6}v12l10-6z` });
 }
 
 /** @param {GraphEdge} edge @param {Point[]} points */
@@ -103,7 +110,7 @@ export function legend(page) {
     { class: "legend", "aria-label": "Legend" },
     kinds.map((kind) => entry(svg("g", { class: `node ${kind}` }, outline(kind, 26, 13)), KIND_NAMES[kind])),
     flows.map((flow) => entry(svg("path", { class: `edge ${flow}`, d: "M-14 0H14" }), flow)),
-    entry(entryMark(6, 2), "from outside"),
+    entry(entryMark(8, 0), "from outside"),
     tally(page.cards.filter(matters)).map(({ status }) => chip(status)),
   );
 }

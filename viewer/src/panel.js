@@ -98,7 +98,7 @@ function choice(name, options, choose) {
 export class Panel {
   status = "any";
   layer = "any";
-  /** @type {{name: string, cards: Card[]} | null} */
+  /** @type {Scope | null} */
   scope = null;
   list = html("div", { class: "cards" });
 
@@ -155,7 +155,7 @@ export class Panel {
     const quietTitle = html("summary", {}, `${plural(quiet.length, "hazard")} looked for and not found`);
     fill(
       this.list,
-      this.scope && this.scopeLine(this.scope.name),
+      this.scope && this.scopeHeader(this.scope),
       shown.length === 0 && html("p", { class: "muted" }, "No obligation matches."),
       group("Obligations", obligations),
       group("Hazards", hazards),
@@ -164,10 +164,10 @@ export class Panel {
     );
   }
 
-  /** @param {string} name */
-  scopeLine(name) {
-    const clear = html("button", { click: () => this.update({ scope: null }) }, "Show all");
-    return html("div", { class: "scope" }, html("span", {}, "Only ", html("code", {}, name)), clear);
+  /** @param {Scope} scope */
+  scopeHeader({ name, details, clear = () => this.update({ scope: null }) }) {
+    const title = html("h2", {}, breakable(name));
+    return [html("div", { class: "scope" }, title, html("button", { click: clear }, "Show all")), details];
   }
 
   /** Opens a card, clearing the filters if they hide it. @param {Card} card */

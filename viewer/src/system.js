@@ -2,12 +2,14 @@
 
 import { arrowhead, breakable, fill, html, listing, svg } from "./dom.js";
 import { KIND_NAMES, cardsAbout, drawEdge, drawNode, legend, verdictOf } from "./graph.js";
-import { layOut, nodeKey } from "./layout.js";
+import { compactLayout, fullLayout, nodeKey } from "./layout.js";
 import { href } from "./route.js";
 import { sourceLink } from "./source.js";
 import { Zoom } from "./zoom.js";
 
 const ZOOM_STEP = 1.3;
+/** With more, the full graph's text is too small to read on a laptop. */
+const MOST_NODES_IN_FULL = 20;
 
 export class SystemView {
   /** @type {Map<GraphNode, {element: SVGGElement, box: Box}>} */
@@ -19,16 +21,16 @@ export class SystemView {
   drawing = svg("g");
   frame = svg("svg", { class: "graph" }, svg("defs", {}, arrowhead("head"), arrowhead("lit")), this.drawing);
   zoom = new Zoom(this.frame, this.drawing);
-  details = html("div", { class: "details" });
   search = html("input", { type: "search", placeholder: "Search ids", "aria-label": "Search" });
   found = html("span", { class: "muted", role: "status" });
-  showData = html("input", { type: "checkbox", checked: true, change: () => this.draw() });
+  compact = html("input", { type: "checkbox", change: () => this.draw() });
 
   /** @param {Page} page @param {import("./panel.js").Panel} panel */
   constructor(page, panel) {
     this.page = page;
     this.panel = panel;
-    const stage = html("div", { class: "stage" }, this.frame, this.details);
+    this.compact.checked = page.graph.nodes.length > MOST_NODES_IN_FULL;
+    const stage = html("div", { class: "stage" }, this.frame);
     this.element = html("main", { class: "system" }, this.toolbar(), stage, legend(page));
     this.search.addEventListener("input", () => this.find());
     this.search.addEventListener("keydown", ({ key }) => key === "Enter" && this.selectFirstMatch());
@@ -45,7 +47,7 @@ export class SystemView {
       this.search,
       this.found,
       html("span", { class: "muted hint" }, "Double-click an operation to open it."),
-      html("label", {}, this.showData, " Data"),
+      html("label", {}, this.compact, " Compact"),
       html("button", { "aria-label": "Zoom out", click: () => this.zoom.by(1 / ZOOM_STEP) }, "−"),
       html("button", { "aria-label": "Zoom in", click: () => this.zoom.by(ZOOM_STEP) }, "+"),
       html("button", { click: () => this.fit([...this.nodes.keys()]) }, "Fit"),
@@ -59,11 +61,9 @@ export class SystemView {
   }
 
   draw() {
-    const visible = (/** @type {NodeName} */ { kind }) =>
-      this.showData.checked || (kind !== "data" && kind !== "machine");
-    const nodes = this.page.graph.nodes.filter(visible);
-    const edges = this.page.graph.edges.filter((edge) => visible(edge.from) && visible(edge.to));
-    const layout = layOut(nodes, edges, (node) => verdictOf(this.page, node).caption);
+    const { nodes, edges } = this.page.graph;
+    const layOut = this.compact.checked ? compactLayout : fullLayout;
+    const layout = layOut(this.page.graph, (node) => verdictOf(this.page, node));
     this.nodes = new Map(nodes.map((node) => [node, this.interactiveNode(node, layout.box(node))]));
     this.edges = new Map(edges.map((edge) => [edge, drawEdge(edge, layout.points(edge))]));
     const layer = (/** @type {boolean} */ services) =>
@@ -126,15 +126,11 @@ export class SystemView {
     const lit = node ? [node, ...members, ...edges.flatMap(({ from, to }) => [from, to])] : matches;
     this.highlight(lit, edges);
     fill(this.found, matches && `${matches.length} found`);
-    fill(this.details, node && nodeDetails(node, node.kind === "service" ? [] : edges));
-    this.details.classList.toggle("right", node !== null && this.isOnTheLeft(node));
-    this.panel.update({ scope: node && { name: node.id, cards: cardsAbout(this.page, node) } });
-  }
-
-  /** @param {GraphNode} node */
-  isOnTheLeft(node) {
-    const x = this.nodes.get(node)?.box.x ?? 0;
-    return this.zoom.x + x * this.zoom.scale < this.frame.clientWidth / 2;
+    const details = node && nodeDetails(node, node.kind === "service" ? [] : edges);
+    const clear = () => this.select(null);
+    this.panel.update({
+      scope: node && { name: node.id, cards: cardsAbout(this.page, node), details, clear },
+    });
   }
 
   /** Dims all but these, or nothing. @param {NodeName[] | null} nodes @param {GraphEdge[]} edges */
@@ -155,9 +151,10 @@ function nodeDetails(node, edges) {
     edges
       .filter((edge) => nodeKey(edge[end]) !== nodeKey(node))
       .map((edge) => [html("code", {}, edge[end].id), " ", breakable(edge.labels.join(", "))]);
-  return [
+  return html(
+    "div",
+    { class: "details" },
     html("h3", {}, KIND_NAMES[node.kind]),
-    html("h2", {}, breakable(node.id)),
     node.details.map((detail) => html("p", {}, breakable(detail))),
     listing("From", linked("from")),
     listing("To", linked("to")),
@@ -167,5 +164,5 @@ function nodeDetails(node, edges) {
       node.kind === "operation" && html("a", { href: href({ operation: node.id }) }, "Open the program"),
       sourceLink(node.location),
     ),
-  ];
+  );
 }

@@ -9,7 +9,7 @@ interface Page {
   bounds: Bounds | null;
   warnings: string[];
   notes: Evidence[];
-  graph: { nodes: GraphNode[]; edges: GraphEdge[] };
+  graph: Graph;
   programs: Program[];
   cards: Card[];
   sources: { name: string; text: string }[];
@@ -53,6 +53,10 @@ interface GraphEdge {
   labels: string[];
 }
 
+type Graph = { nodes: GraphNode[]; edges: GraphEdge[] };
+type Layout = { box(node: GraphNode): Box; points(edge: GraphEdge): Point[] };
+type Verdict = { status: Status | ""; mark: string; caption: string };
+type Scope = { name: string; cards: Card[]; details?: Child; clear?: () => void };
 type Program = { operation: string; inputs: Line[]; steps: Line[] };
 
 interface Line {
