@@ -48,8 +48,8 @@ function edgeLetter(index) {
 /** @param {Card} card @param {Trace} trace @param {Cycle} cycle */
 export function cycleSection(card, trace, cycle) {
   const reasons = cycle.edges.map(({ explanation, steps }) => {
-    const links = steps.map((step) => [
-      " ",
+    const links = steps.map((step, index) => [
+      index > 0 ? ", " : " ",
       html("a", { href: stepHref(card, step) }, `step\u00a0${step + 1}`),
     ]);
     return html("li", {}, breakable(explanation), links);

@@ -7,6 +7,7 @@ export const ROW_HEIGHT = 20;
 const ROW_PITCH = 23;
 const ROW_PADDING = 54;
 const LIST_INSET = 6;
+const PORT_LENGTH = 16;
 
 const ruler = document.createElement("canvas").getContext("2d");
 
@@ -78,7 +79,7 @@ export function fullLayout(system, verdict) {
  * @param {Graph} system @param {(node: GraphNode) => Verdict} verdict @returns {Layout}
  */
 export function compactLayout(system, verdict) {
-  const graph = newGraph(28, 26);
+  const graph = newGraph(28, 36);
   const home = homes(system, ["outbox", "data", "machine", "external"]);
   const host = (/** @type {NodeName} */ name) => home.get(nodeKey(name)) ?? nodeKey(name);
   const named = (/** @type {GraphEdge} */ { from, to, flow }) => ({ v: host(from), w: host(to), name: flow });
@@ -102,15 +103,20 @@ export function compactLayout(system, verdict) {
     const { v, w } = named(edge);
     if (v === w) return [];
     const bends = /** @type {Point[]} */ (graph.edge(named(edge)).points).slice(1, -1);
-    return [port(graph.node(v), bends[0]), ...bends, port(graph.node(w), bends[bends.length - 1])];
+    return [
+      ...port(graph.node(v), bends[0]),
+      ...bends,
+      ...port(graph.node(w), bends[bends.length - 1]).reverse(),
+    ];
   };
   return { box, points };
 }
 
-/** A point on the top or bottom of a box. On its side, an edge would seem to mean one row. @param {Box} box @param {Point} toward */
+/** A stub on the top or bottom of a box. On its side, an edge would seem to mean one row. @param {Box} box @param {Point} toward */
 function port({ x, y, width, height }, toward) {
   const [dx, reach] = [toward.x - x, width / 2 - 16];
-  return { x: x + reach * Math.tanh(dx / reach / 2), y: y + (Math.sign(toward.y - y) * height) / 2 };
+  const along = x + reach * Math.tanh(dx / reach / 2);
+  return [0, PORT_LENGTH].map((out) => ({ x: along, y: y + Math.sign(toward.y - y) * (height / 2 + out) }));
 }
 
 /** A path along the points, with rounded corners. @param {Point[]} points */

@@ -49,17 +49,15 @@ function arrowElement(trace, { from, to, label, reply }) {
   const width = (Math.abs(end - start) / count) * 100;
   const direction = start === end ? "mark" : start < end ? "rightward" : "leftward";
   const broken = start === end && ["crashed", "aborted"].includes(label);
-  // A label that is wider than its arrow spreads towards the middle, so that it stays in the diagram.
-  const side = left + width / 2 < 25 ? "near-start" : left + width / 2 > 75 && "near-end";
   const attributes = {
-    class: classes("arrow", direction, side, reply && "reply", broken && "broken"),
+    class: classes("arrow", direction, reply && "reply", broken && "broken fault"),
     style: `margin-left: ${left}%; width: ${width}%`,
   };
-  return html("div", attributes, label && html("span", { title: label }, broken && "✕ ", label));
+  return html("div", attributes, label && html("span", {}, broken && "✕ ", breakable(label)));
 }
 
 /** @param {Trace} trace @param {number} index */
-export function stepBadges(trace, index) {
+function stepBadges(trace, index) {
   const { fault, clash } = trace.frames[index];
   const other = trace.frames.findIndex((frame, at) => frame.clash && at !== index);
   return [

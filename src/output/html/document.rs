@@ -12,7 +12,8 @@ macro_rules! sources {
     };
 }
 
-const STYLES: &[&str] = sources!["base.css", "system.css", "operation.css", "panel.css", "player.css"];
+const STYLES: &[&str] =
+    sources!["base.css", "system.css", "operation.css", "panel.css", "player.css", "state.css"];
 
 /// Each comes after those that it imports.
 const MODULES: &[&str] = sources![
