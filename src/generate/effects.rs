@@ -58,7 +58,9 @@ impl Generator {
     }
 
     fn external_effect(&mut self, scope: &Scope) -> Effect {
-        let result = self.chance(55).then(|| self.dispositions());
+        // Effects can race for one result only if their results are alike.
+        let rival = scope.handles.last().and_then(|(_, result)| result.clone());
+        let result = rival.or_else(|| self.chance(55).then(|| self.dispositions()));
         let mut effect = json!({"kind": "external", "name": "vendor"});
         let key = self.dedup_key(scope);
         if self.since(1) {

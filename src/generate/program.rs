@@ -59,13 +59,15 @@ impl Generator {
         let branches = if scope.bound.is_empty() { 10 } else { 30 };
         if self.theme == Theme::Storage {
             steps.push(self.transaction_step(scope));
+        } else if self.theme == Theme::Topology && self.is_layered() && self.chance(20) {
+            steps.extend([self.launch(scope), self.transaction_step(scope)]);
         } else if !scope.handles.is_empty() && self.chance(50) {
             self.join(scope, steps);
         } else if self.chance(branches) {
             steps.push(self.branch(scope));
         } else if scope.intents.is_empty() && self.chance(50) {
             steps.push(self.transaction_step(scope));
-        } else if self.is_layered() && self.chance(5) {
+        } else if self.is_layered() && self.chance(10) {
             steps.extend([self.launch(scope), self.launch(scope)]);
             self.join(scope, steps);
         } else {
@@ -137,6 +139,7 @@ impl Generator {
 
     fn match_result(&mut self, scope: &Scope, result: &str, errors: usize) -> Value {
         let mut step = json!({"kind": "match_result", "result": result});
+        self.budget += usize::from(self.chance(30));
         for (index, end) in self.ends(errors + 1).into_iter().enumerate() {
             let mut inner = scope.clone();
             inner.bound.push(reference(

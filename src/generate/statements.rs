@@ -105,7 +105,12 @@ impl Generator {
             }
             Verb::Cursor | Verb::Fence if self.since(4) => self.ratchet(verb, target, body),
             Verb::Output => {
-                let name = self.fresh("output");
+                // Only a catalog model can establish one output twice.
+                let earlier = self.catalog["transaction_outputs"]
+                    .as_object()
+                    .and_then(|outputs| outputs.keys().next_back());
+                let name =
+                    earlier.cloned().filter(|_| self.chance(30)).unwrap_or_else(|| self.fresh("output"));
                 self.output(&name, body)
             }
             Verb::Intent => self.intent(body),
@@ -174,8 +179,11 @@ impl Generator {
     }
 
     fn written_fields(&mut self) -> Vec<&'static str> {
-        if self.chance(2) {
-            return self.pick(&[vec![], vec!["key"], vec!["state"]]);
+        if self.chance(3) {
+            return self.pick(&[vec![], vec![], vec!["key"], vec!["state"]]);
+        }
+        if self.storage.is_coloured && self.chance(25) {
+            return vec!["a", "group"];
         }
         self.careful(vec!["a"], &[vec!["b"], vec!["a", "b"], vec!["group"], vec!["a", "group"]])
     }

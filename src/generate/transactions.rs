@@ -26,6 +26,8 @@ pub struct Storage {
     pub is_versioned: bool,
     pub has_wide_identity: bool,
     pub has_machine: bool,
+    /// Its transactions select rows by literals, which may or may not keep them apart.
+    pub is_coloured: bool,
     pub cursor_rule: &'static str,
     /// Set if the `start` transition has a side effect, to the dispositions of its errors if it has a result.
     pub side_effect: Option<Option<Vec<&'static str>>>,
@@ -44,6 +46,7 @@ impl Storage {
             is_versioned: generation >= Generation::Dsl(4) && (needs_version || rng.u8(..5) == 0),
             has_wide_identity: rng.u8(..4) == 0,
             has_machine: protocol == GuardFirst || rng.u8(..4) == 0,
+            is_coloured: theme == Theme::Storage && rng.u8(..6) == 0,
             cursor_rule: if rng.bool() { "successor" } else { "monotonic_after" },
             side_effect: None,
             stages_on_start: false,
@@ -167,12 +170,13 @@ impl Generator {
             CheckValues, CheckVersion, Cursor, Delete, Fence, Insert, Lock, Read, Transition, Update, Upsert,
         };
         if self.operation > 0 && self.chance(45) {
-            let rivals: [&[Verb]; 8] = [
+            let rivals: [&[Verb]; 9] = [
                 &[Read],
                 &[Read, Read],
                 &[Lock, Read],
                 &[Update],
                 &[Update, Update],
+                &[self.pick(&[Upsert, Cursor, Fence])],
                 &[Delete, Insert],
                 &[Delete, Upsert],
                 &[self.pick(&WRITES)],
@@ -207,6 +211,11 @@ impl Generator {
 
     /// The rows that a transaction is mostly about.
     fn target(&mut self, scope: &Scope) -> Target {
+        if self.storage.is_coloured {
+            let colour = ("group", json!(self.pick(&["red", "blue"])));
+            let row = self.chance(50).then(|| ("key", scope.input("key")));
+            return Target::of("rows", row.into_iter().chain([colour]).collect());
+        }
         if self.slips() {
             self.any_target(scope)
         } else {
