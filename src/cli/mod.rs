@@ -7,11 +7,13 @@ mod exit;
 mod fix;
 mod flags;
 mod gating;
+mod init;
 mod ledger;
 mod live;
 mod merge;
 mod replay;
 mod reporter;
+mod schema;
 mod viz;
 mod watch;
 
@@ -56,6 +58,10 @@ enum Command {
     Merge(Box<merge::Args>),
     /// Show statuses, history and proof debt; record a waiver
     Ledger(ledger::Args),
+    /// Write a starter model with one bug to find
+    Init(init::Args),
+    /// Print the JSON Schema of a model, for completion and hover text in editors
+    Schema(schema::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -68,6 +74,8 @@ fn dispatch(command: Command) -> Result<Verdict, Failure> {
         Command::Viz(args) => viz::run(*args),
         Command::Merge(args) => merge::run(*args),
         Command::Ledger(args) => ledger::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Schema(args) => schema::run(args),
         Command::Completions(args) => completions::run(args),
     }
 }

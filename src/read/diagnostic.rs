@@ -77,6 +77,19 @@ impl LoadError {
         Self::new(Sources::default(), vec![diagnostic])
     }
 
+    /// Each error with the text of its line.
+    #[cfg(test)]
+    pub(crate) fn with_lines(&self) -> Vec<(&Diagnostic, &str)> {
+        let line = |origin: Origin| {
+            let number = self.sources.locate(origin).line as usize;
+            self.sources.files[origin.file as usize].text.lines().nth(number - 1)
+        };
+        self.diagnostics
+            .iter()
+            .map(|error| (error, error.origin.and_then(line).unwrap_or_default()))
+            .collect()
+    }
+
     /// The errors with excerpts of the source, each starting with `error:`. There is no final newline.
     pub fn render(&self, colour: bool) -> String {
         render(&self.sources, &self.diagnostics, colour)

@@ -12,6 +12,8 @@ mod lower;
 mod place;
 mod problems;
 mod render;
+#[cfg(test)]
+pub mod tests;
 pub mod yaml;
 
 use std::path::{Path, PathBuf};
@@ -19,6 +21,8 @@ use std::path::{Path, PathBuf};
 pub use diagnostic::{Diagnostic, LoadError, nearest};
 pub use files::read_file;
 pub use folder::{encode_id, is_project, nearest_project};
+pub use generation::NEWEST_DSL;
+pub use grammar::json_schema;
 
 use crate::model::{Model, SourceFile, Sources};
 use problems::Problems;
@@ -71,6 +75,7 @@ fn build(sources: &Sources, problems: &mut Problems) -> Option<Model> {
         problems.or_refuse(yaml::parse(0, text))?
     };
     let generation = generation::detect(&root).map_err(|error| problems.refuse(error)).ok()?;
+    problems.follow_aliases(&root);
     grammar::check(&mut root, &grammar::MODEL, generation, problems);
     Some(lower::lower(&root, generation, problems))
 }

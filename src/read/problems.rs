@@ -15,6 +15,8 @@ pub struct Problems {
     diagnostics: Vec<Diagnostic>,
     /// Where something is missing from the model.
     damage: BTreeSet<Origin>,
+    /// Each alias or merging map, with a part of it whose text lies elsewhere.
+    borrowed: BTreeSet<(Origin, Origin)>,
     /// Every word of the parts that could not be read. Any of them may be a declaration.
     doubtful: FxHashSet<String>,
 }
@@ -42,18 +44,50 @@ impl Problems {
         }
     }
 
-    /// Notes a hole if `value` is `None`. Its cause is reported where it lies.
+    /// Notes a hole whose cause is reported where it lies.
+    pub fn lose(&mut self, origin: Origin) {
+        self.damage.insert(origin);
+    }
+
+    /// Notes a hole if `value` is `None`.
     pub fn needed<T>(&mut self, origin: Origin, value: Option<T>) -> Option<T> {
         if value.is_none() {
-            self.damage.insert(origin);
+            self.lose(origin);
         }
         value
     }
 
+    /// Learns which parts of a tree are written elsewhere, so that their damage counts where they are used.
+    pub fn follow_aliases(&mut self, node: &Node) {
+        let mut visit = |child: &Node| {
+            if child.origin.file == node.origin.file && child.origin.start < node.origin.start {
+                self.borrowed.insert((node.origin, child.origin));
+            }
+            self.follow_aliases(child);
+        };
+        node.items().unwrap_or_default().iter().for_each(&mut visit);
+        node.entries()
+            .unwrap_or_default()
+            .iter()
+            .flat_map(|entry| [&entry.key, &entry.value])
+            .for_each(visit);
+    }
+
     pub fn is_intact(&self, origin: Origin) -> bool {
-        let from = Origin { end: 0, ..origin };
-        let to = Origin { start: origin.end, end: u32::MAX, ..origin };
-        self.damage.range(from..=to).next().is_none()
+        if self.is_whole() {
+            return true;
+        }
+        let (mut pending, mut seen) = (vec![origin], FxHashSet::default());
+        while let Some(origin) = pending.pop() {
+            let (from, to) =
+                (Origin { end: 0, ..origin }, Origin { start: origin.end, end: u32::MAX, ..origin });
+            if self.damage.range(from..=to).next().is_some() {
+                return false;
+            }
+            let borrowed = self.borrowed.range((from, Origin::default())..(to, Origin::default()));
+            pending.extend(borrowed.map(|(_, text)| *text).filter(|text| seen.insert(*text)));
+        }
+        true
     }
 
     pub fn is_whole(&self) -> bool {

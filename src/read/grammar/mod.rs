@@ -2,6 +2,7 @@
 
 mod check;
 mod data;
+mod json_schema;
 mod program;
 mod runtime;
 mod transaction;
@@ -9,6 +10,7 @@ mod value;
 
 pub use check::check;
 pub use data::{MODEL, PROJECT, STAGE};
+pub use json_schema::json_schema;
 
 use super::generation::NEWEST_DSL;
 use crate::model::Generation;

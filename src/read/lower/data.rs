@@ -35,6 +35,10 @@ impl<'a> Lowering<'a> {
         let identity = self.tuple(body.get("identity"), schema, "an object's `identity`");
         let version =
             body.get("version").given().and_then(|it| self.version(it.get("field"), schema, &identity));
+        // So that no statement is blamed for a version that was lost.
+        if !self.problems.is_intact(body.origin) {
+            self.problems.lose(origin);
+        }
         Some(Object { name: name.into(), origin, data_model, schema, identity, version })
     }
 

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::Lowering;
 use super::names::{Declared, Kind};
 use crate::model::{
-    Binding, BindingKind, ChannelId, Effect, EffectId, EffectKind, External, ExternalIdempotency, Generation,
-    Link, ObjectId, OperationId, ResultReplay, Retry,
+    Binding, BindingId, BindingKind, ChannelId, Effect, EffectId, EffectKind, External, ExternalIdempotency,
+    Generation, Link, ObjectId, OperationId, ResultReplay, Retry,
 };
 use crate::read::Diagnostic;
 use crate::read::place::Place;
@@ -160,7 +160,7 @@ impl<'a> Lowering<'a> {
                 self.problems
                     .refuse(Diagnostic::new(intent.origin, message).related(first, "the other intent"));
             } else if let (Some(owner), Some(effect)) = (self.names.id(operation), self.names.id(effect)) {
-                let binding = self.names.id(intent).map(crate::model::BindingId);
+                let binding = self.names.id(intent).map(BindingId);
                 self.side_effect_intents
                     .extend(binding.map(|it| ((OperationId(owner), EffectId(effect)), it)));
             }

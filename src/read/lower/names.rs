@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lowering;
-use crate::model::{Generation, Origin};
+use crate::model::{Generation, Model, Origin};
 use crate::read::Diagnostic;
 use crate::read::place::Place;
 use crate::read::problems::Problems;
@@ -391,7 +391,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn fill<T>(
         &mut self,
         kinds: &[Kind],
-        table: fn(&mut crate::model::Model) -> &mut Vec<T>,
+        table: fn(&mut Model) -> &mut Vec<T>,
         mut lower: impl FnMut(&mut Self, Declared<'a>) -> Option<T>,
     ) {
         for declared in self.names.of(kinds) {

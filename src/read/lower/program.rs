@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::names::{Kind, transaction_body};
 use super::{Lowering, all, push};
 use crate::model::{
-    BindingId, Block, ErrorClass, Generation, Joined, OperationId, ResultType, Step, StepId, StepKind,
-    TransactionId, Work,
+    BindingId, Block, EffectId, ErrorClass, Generation, Joined, OperationId, ResultType, Step, StepId,
+    StepKind, TransactionId, Work,
 };
 use crate::read::Diagnostic;
 use crate::read::place::Place;
@@ -114,7 +114,7 @@ impl<'a> Lowering<'a> {
         }
         let values = self.values(step.get("values"));
         let effect = match self.model.generation {
-            Generation::Catalog => self.own(step.get("effect"), Kind::Effect).map(crate::model::EffectId),
+            Generation::Catalog => self.own(step.get("effect"), Kind::Effect).map(EffectId),
             _ => self.declared_effect(step),
         };
         Some(Work::Effect { effect: effect?, values })

@@ -32,11 +32,15 @@ impl<'a> Lowering<'a> {
                 self.set_transport(input, transport.clone());
             }
         }
+        let are_topics_intact = self.problems.is_intact(runtime.get("topics").origin);
         for (input, channel, entry) in self.message_entries(runtime.get("subscriptions"), Kind::Topic) {
-            self.subscription(input, channel, entry, topics.get(&channel));
+            let is_keyless = self.subscription(input, channel, entry, topics.get(&channel));
+            self.require_routing_key(is_keyless && are_topics_intact, entry);
         }
         for (input, channel, entry) in self.message_entries(runtime.get("outboxes"), Kind::Outbox) {
-            self.outbox(input, channel, entry);
+            let transport = self.transport(entry, channel, &self.model[input].schemas.clone());
+            let is_keyless = self.message_dispatch(input, entry, transport);
+            self.require_routing_key(is_keyless, entry);
         }
         self.at_most_one(Kind::Router, "this request input already has a router", Self::router);
         self.at_most_one(Kind::Layout, "this object already has a storage layout", Self::layout);
@@ -128,39 +132,33 @@ impl<'a> Lowering<'a> {
         found
     }
 
+    /// Says whether the entry routes by a key that neither it nor its topic has.
     fn subscription(
         &mut self,
         input: InputId,
         channel: ChannelId,
         entry: Place<'a>,
         topic: Option<&Transport>,
-    ) {
+    ) -> bool {
         let own = self.transport(entry, channel, &self.model[input].schemas.clone());
-        let stated = topic.filter(|topic| topic.is_stated);
-        if let Some(topic) = stated.filter(|_| own.is_stated) {
+        let topic = topic.filter(|topic| topic.is_stated);
+        let own_grouping = own.grouping.value.as_ref().map(|_| own.grouping.origin);
+        if let Some(topic) = topic.filter(|_| own.is_stated) {
             let message = "a topic and its subscription must not both have `grouping` or `ordering`";
-            let origin = if own.grouping.value.is_some() { own.grouping.origin } else { own.order.origin };
-            self.problems.object(Diagnostic::new(origin, message).related(topic.origin, "the topic's"));
+            let error = Diagnostic::new(own_grouping.unwrap_or(own.order.origin), message);
+            self.problems.object(error.related(topic.origin, "the topic's"));
         }
-        let is_judged =
-            topic.is_none_or(|it| self.problems.is_intact(it.origin)) && !(own.is_stated && stated.is_some());
-        let is_keyless = self.message_dispatch(input, entry, stated.cloned().unwrap_or(own));
-        if is_keyless && is_judged && self.problems.is_whole() {
-            let key = entry.get("dispatch").get("routing").get("key");
-            let message = match key.word() {
-                "topic_key" => "`topic_key` needs a keyed `ordering` on the topic",
-                _ => "`grouping_key` needs a `grouping`, on the topic or on this subscription",
-            };
-            self.problems.object(Diagnostic::new(key.origin, message));
-        }
+        self.message_dispatch(input, entry, topic.cloned().unwrap_or(own)) && own_grouping.is_none()
     }
 
-    fn outbox(&mut self, input: InputId, channel: ChannelId, entry: Place<'a>) {
-        let transport = self.transport(entry, channel, &self.model[input].schemas.clone());
-        if self.message_dispatch(input, entry, transport) && self.problems.is_intact(entry.origin) {
-            let key = entry.get("dispatch").get("routing").get("key");
-            self.problems.object(Diagnostic::new(key.origin, "`partition_key` needs keyed `partitioning`"));
-        }
+    fn require_routing_key(&mut self, is_keyless: bool, entry: Place<'a>) {
+        let key = entry.get("dispatch").get("routing").get("key");
+        let message = match key.word() {
+            "topic_key" => "`topic_key` needs a keyed `ordering` on the topic",
+            "partition_key" => "`partition_key` needs keyed `partitioning`",
+            _ => "`grouping_key` needs a `grouping`, on the topic or on this subscription",
+        };
+        self.problems.require(!is_keyless || !self.problems.is_intact(entry.origin), key.origin, message);
     }
 
     /// Says whether the entry routes by a key that the transport lacks.

@@ -5,8 +5,8 @@ use rustc_hash::FxHashSet;
 use super::names::{Declared, Kind};
 use super::{Lowering, all, set};
 use crate::model::{Field, Origin, Path, Scalar, Schema, SchemaId, Shape, Type};
-use crate::read::Diagnostic;
 use crate::read::place::Place;
+use crate::read::{Diagnostic, nearest};
 
 /// How many fields a path may pass, counting those that fragments put in its way.
 const MOST_HOPS: usize = 100;
@@ -112,8 +112,8 @@ impl<'a> Lowering<'a> {
         while let Some(inner) = name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             (name, lists) = (inner.trim(), lists + 1);
         }
-        let is_schema = self.names.named(name, Kind::Schema).is_some();
-        let meant = crate::read::nearest(name, SCALARS.map(|(name, _)| name)).filter(|_| !is_schema);
+        let is_known = scalar(name).is_some() || self.names.named(name, Kind::Schema).is_some();
+        let meant = if is_known { None } else { nearest(name, SCALARS.map(|(name, _)| name)) };
         let error = if name.ends_with('?') {
             Diagnostic::new(origin, "`?` marks a field as optional, and cannot be part of a type")
                 .help("write `name: string?`, `name: \"[string]?\"` or `{ty: string, optional: true}`")
@@ -122,7 +122,7 @@ impl<'a> Lowering<'a> {
                 origin,
                 format_args!("lists are nested deeper than the limit of {MOST_LIST_DEPTH}"),
             )
-        } else if meant.is_some_and(|meant| meant != name) && !self.problems.is_doubtful(name) {
+        } else if meant.is_some() && !self.problems.is_doubtful(name) {
             Diagnostic::new(origin, format_args!("unknown type `{name}`")).suggest(meant)
         } else {
             let item = scalar(name).or_else(|| {
@@ -200,7 +200,10 @@ impl<'a> Lowering<'a> {
     pub(super) fn check_path(&mut self, path: &Path, schema: SchemaId, origin: Origin) -> bool {
         let error = match self.follow(path, schema) {
             Ok(()) => return true,
-            Err(Stop::Elsewhere) => return self.problems.needed(origin, None::<()>).is_some(),
+            Err(Stop::Elsewhere) => {
+                self.problems.lose(origin);
+                return false;
+            }
             Err(Stop::NoField(schema, name)) => {
                 let message = format!("the schema `{}` has no field `{name}`", self.model[schema].name);
                 let fields = std::iter::once(schema).flat_map(|schema| self.model.field_names(schema));

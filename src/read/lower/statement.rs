@@ -7,8 +7,8 @@ use super::roles::Role;
 use super::transaction::is_ordered;
 use super::{Lowering, all, set};
 use crate::model::{
-    Comparison, CursorRule, EffectId, Generation, Model, ObjectId, OperationId, Path, Ref, Scalar, Selector,
-    StatementKind, TransitionId, TransitionIntent, Type,
+    BindingId, Comparison, CursorRule, EffectId, Generation, Model, ObjectId, OperationId, Path, Ref, Scalar,
+    Selector, StatementKind, TransitionId, TransitionIntent, Type,
 };
 use crate::read::Diagnostic;
 use crate::read::place::Place;
@@ -168,7 +168,9 @@ impl<'a> Lowering<'a> {
             }
         };
         self.problems.require(fits, written.origin, message);
-        self.roles.give(object, stored.path, role, written.origin, self.problems);
+        if fits {
+            self.roles.give(object, stored.path, role, written.origin, self.problems);
+        }
         let offered = offered?;
         let agrees = self.resolved(&offered).iter().all(|value| !value.optional && value.ty == stored.ty);
         let message = format_args!("`{key}` must be required, and of the same type as `{path}`");
@@ -176,11 +178,7 @@ impl<'a> Lowering<'a> {
         Some((path, offered))
     }
 
-    fn established_intent(
-        &mut self,
-        place: Place<'a>,
-        operation: OperationId,
-    ) -> Option<crate::model::BindingId> {
+    fn established_intent(&mut self, place: Place<'a>, operation: OperationId) -> Option<BindingId> {
         if self.model.generation != Generation::Catalog {
             self.declared_effect(place)?;
         }

@@ -40,10 +40,7 @@ pub fn check(model: &Model, transaction: &Transaction, problems: &mut Problems) 
                 let (keyword, object) = (statement.kind.keyword(), &model[target.object].name);
                 let message =
                     format!("`{keyword}` needs an object with a `version`, and `{object}` has none");
-                // The version may have been lost to an error of its own.
-                if problems.is_whole() {
-                    problems.object(Diagnostic::new(target.origin, message));
-                }
+                problems.require(!problems.is_intact(model[target.object].origin), target.origin, message);
             }
             StatementKind::BumpVersion { target } => {
                 if let Some(first) = bumped.insert(rows(target), statement.origin) {

@@ -3,6 +3,7 @@
 //! Aliases and merge keys are already expanded. The nodes below an alias keep their anchor's origins.
 
 mod parse;
+mod quirks;
 mod scalar;
 
 use std::rc::Rc;

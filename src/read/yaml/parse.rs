@@ -5,6 +5,7 @@ use std::fmt::Display;
 use rustc_hash::FxHashMap;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
 
+use super::quirks::{join_surrogates, quoted_length};
 use super::{Entry, Node, Scalar, Style, Value};
 use crate::model::Origin;
 use crate::read::Diagnostic;
@@ -32,11 +33,12 @@ impl Budget {
             return Err(vec![too_large("the text")]);
         }
         let body = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let parsed = join_surrogates(body);
         let mut builder = Builder {
-            events: Parser::new_from_str(body),
+            events: Parser::new_from_str(&parsed),
             text,
             file,
-            offsets: Offsets::new(body, text.len() - body.len()),
+            offsets: Offsets::new(&parsed, text.len() - body.len()),
             anchors: FxHashMap::default(),
             budget: self,
             errors: Vec::new(),
@@ -172,6 +174,7 @@ impl<'a> Builder<'a> {
         let (mut measured, anchor, tag) = match event {
             Event::Alias(anchor) => return self.alias(anchor, origin, nesting),
             Event::Scalar(text, style, anchor, tag) => {
+                let origin = self.trimmed(origin, style);
                 (scalar(text.into_owned(), style, tag.as_deref(), origin), anchor, tag)
             }
             Event::SequenceStart(anchor, tag) => (self.collection(false, origin, nesting)?, anchor, tag),
@@ -188,6 +191,16 @@ impl<'a> Builder<'a> {
             self.anchors.insert(anchor, measured.clone());
         }
         Ok(measured)
+    }
+
+    fn trimmed(&self, origin: Origin, style: ScalarStyle) -> Origin {
+        let quote = match style {
+            ScalarStyle::SingleQuoted => b'\'',
+            ScalarStyle::DoubleQuoted => b'"',
+            _ => return origin,
+        };
+        let start = origin.start as usize;
+        self.range(start, start + quoted_length(&self.text[start..], quote))
     }
 
     fn alias(&mut self, anchor: usize, origin: Origin, nesting: Nesting) -> Result<Measured, Diagnostic> {
