@@ -33,7 +33,7 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
         }
         _ => FileError::unwritable(&path, error),
     })?;
-    let name = plain(&path.to_string_lossy());
+    let name = plain(path.to_string_lossy());
     let word = shlex::try_quote(&name).unwrap_or_default();
     console::print(&format!(
         "Wrote {name}. It has one bug.\n\n  \

@@ -36,10 +36,6 @@ impl<'a> Place<'a> {
         self.node.is_some_and(|node| node.entries().is_some())
     }
 
-    pub fn is_list(self) -> bool {
-        self.node.is_some_and(|node| node.items().is_some())
-    }
-
     pub fn scalar(self) -> Option<&'a Scalar> {
         self.node?.scalar()
     }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use rustc_hash::FxHashMap;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
 
-use super::quirks::{join_surrogates, quoted_length};
+use super::quirks::{dash_before, join_surrogates, quoted_length};
 use super::{Entry, Node, Scalar, Style, Value};
 use crate::model::Origin;
 use crate::read::Diagnostic;
@@ -245,10 +245,14 @@ impl<'a> Builder<'a> {
         let closed = bracketed && self.text[closing.start as usize..].starts_with(brackets[1]);
         let last = children.last().map_or(opening.end, |child| child.origin.end);
         let end = if closed { closing.start + 1 } else { last };
-        let start = children.first().map_or(opening.start, |child| child.origin.start.min(opening.start));
+        let first = children.first().map_or(end, |child| child.origin.start);
+        let mut start = opening.start.min(first) as usize;
+        if !is_map && !inner.in_flow && !self.text[start..first as usize].starts_with(['-', '&', '!']) {
+            start = dash_before(self.text, start);
+        }
         let value = if is_map { Value::Map(self.entries(children)) } else { Value::List(children) };
         let style = if inner.in_flow { Style::Flow } else { Style::Block };
-        let node = Node { style, ..Node::new(value, self.range(start as usize, end as usize)) };
+        let node = Node { style, ..Node::new(value, self.range(start, end as usize)) };
         Ok(Measured { node, bytes, depth: depth + 1 })
     }
 

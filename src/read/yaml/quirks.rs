@@ -1,4 +1,4 @@
-//! What the parser underneath gets wrong about quoted scalars.
+//! What the parser underneath gets wrong.
 
 use std::borrow::Cow;
 
@@ -47,4 +47,17 @@ pub fn join_surrogates(text: &str) -> Cow<'_, str> {
 fn surrogate_pair(text: &str) -> Option<char> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     char::decode_utf16([unit(0)?, unit(6)?]).next()?.ok().filter(|character| character.len_utf16() == 2)
+}
+
+/// The first dash of a list that is not indented under its key. The parser's span starts after it.
+pub fn dash_before(text: &str, reported: usize) -> usize {
+    let mut end = reported;
+    for line in text[..reported].rsplit('\n') {
+        let content = line.trim_start();
+        if content.starts_with('-') {
+            return end - content.len();
+        }
+        end = end.saturating_sub(line.len() + 1);
+    }
+    reported
 }
