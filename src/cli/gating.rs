@@ -113,7 +113,7 @@ impl GateFlags {
 }
 
 /// The CI job's number for this run, or else one of our own.
-fn run_id() -> String {
+pub fn run_id() -> String {
     let from_ci = [("github", "GITHUB_RUN_ID"), ("gitlab", "CI_PIPELINE_ID")]
         .into_iter()
         .find_map(|(service, variable)| Some(format!("{service}-{}", std::env::var(variable).ok()?)));

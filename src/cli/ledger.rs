@@ -88,13 +88,16 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
     let today = &Date::today();
     let ledger = store::read(&args.ledger)?;
     let view = match args.action.unwrap_or(Action::Status) {
-        Action::Status => views::status(&ledger.histories(), today, console::width()),
+        Action::Status => views::status(&ledger.histories(), &ledger.tests(), today, console::width()),
         Action::Debt { feature } => {
             let mut debt = ledger.debt(today);
             debt.retain(|history| feature.is_none() || is_under(history, feature.as_ref()));
             views::debt(&debt, today, console::width())
         }
-        Action::History(target) => views::entries(&entries_of(&target.matches(&ledger)?), console::width()),
+        Action::History(target) => {
+            let all = target.matches([ledger.histories(), ledger.tests()].concat())?;
+            views::entries(&entries_of(&all), console::width())
+        }
         Action::Waive { target, actor, reason, expires } => {
             if let Some(day) = expires.as_ref().filter(|&day| day < today) {
                 console::warning(format!("{day} is past, so this waiver has already expired"));
@@ -129,8 +132,7 @@ fn add(path: &Path, decide: impl FnOnce(&Ledger) -> Result<Vec<Entry>, Failure>)
 }
 
 impl Target {
-    fn matches<'a>(&self, ledger: &'a Ledger) -> Result<Vec<&'a History>, Failure> {
-        let mut histories = ledger.histories();
+    fn matches<'a>(&self, mut histories: Vec<&'a History>) -> Result<Vec<&'a History>, Failure> {
         histories.retain(|history| history.last().id == self.id);
         histories.retain(|history| self.key.as_ref().is_none_or(|key| *key == history.last().key));
         if histories.is_empty() {
@@ -144,7 +146,7 @@ impl Target {
     }
 
     fn one<'a>(&self, ledger: &'a Ledger) -> Result<&'a History, Failure> {
-        match self.matches(ledger)?[..] {
+        match self.matches(ledger.histories())?[..] {
             [history] => Ok(history),
             ref several => {
                 let keys = several.iter().map(|history| format!("\n--key '{}'", history.last().key)).join("");

@@ -24,16 +24,20 @@ fn current(history: &History, today: &Date) -> Entry {
     Entry { id: history.last().id.clone(), feature, note, ..entry }
 }
 
-pub fn status(histories: &[&History], today: &Date, width: Option<usize>) -> View {
+pub fn status(histories: &[&History], tests: &[&History], today: &Date, width: Option<usize>) -> View {
     let entries = histories.iter().map(|history| current(history, today)).collect_vec();
     let mut page = Page::new(width);
-    entries.iter().for_each(|entry| row(&mut page, "", entry));
+    let tests = tests.iter().map(|history| history.last()).collect_vec();
+    entries.iter().chain(tests.iter().copied()).for_each(|entry| row(&mut page, "", entry));
     let counts = entries.iter().map(|entry| entry.status.word()).sorted().dedup_with_count();
     let counts = counts.map(|(number, word)| format!("{number} {word}")).join(", ");
     let debt = entries.iter().filter(|entry| entry.status.is_debt()).count();
     page.gap();
     page.line(paint(BOLD, format!("{} ({counts}); debt: {debt}", count(entries.len(), "obligation"))));
-    View { text: page.finish(), json: files::json_text(&json!({ "format": FORMAT, "obligations": entries })) }
+    View {
+        text: page.finish(),
+        json: files::json_text(&json!({ "format": FORMAT, "obligations": entries, "tests": tests })),
+    }
 }
 
 pub fn debt(histories: &[&History], today: &Date, width: Option<usize>) -> View {

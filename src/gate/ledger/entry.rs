@@ -67,6 +67,11 @@ pub enum Status {
         #[serde(skip_serializing_if = "Option::is_none")]
         expires: Option<Date>,
     },
+    /// What `assure` made of the implementation. These entries have histories of their own.
+    Tested {
+        state: String,
+        reason: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,6 +106,7 @@ impl Status {
             Self::Deferred { .. } => "deferred",
             Self::Inconclusive { .. } => "inconclusive",
             Self::Waived { .. } => "waived",
+            Self::Tested { .. } => "tested",
         }
     }
 
@@ -122,6 +128,7 @@ impl Status {
                 format!("waits for: {}", facts.iter().map(|fact| &fact.text).join(" "))
             }
             Self::Inconclusive { why } => why.clone(),
+            Self::Tested { state, reason } => format!("the implementation is {state}: {reason}"),
             Self::Waived { actor, reason, expires: Some(day) } => format!("by {actor} until {day}: {reason}"),
             Self::Waived { actor, reason, expires: None } => format!("by {actor}: {reason}"),
         }

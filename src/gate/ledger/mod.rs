@@ -4,6 +4,7 @@ pub mod entry;
 pub mod feature;
 pub mod record;
 pub mod store;
+mod tested;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -80,6 +81,8 @@ impl History {
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
     histories: BTreeMap<Identity, History>,
+    /// Kept apart, since a test of the code neither settles nor reopens a verdict on the design.
+    tests: BTreeMap<Identity, History>,
 }
 
 impl Ledger {
@@ -97,7 +100,9 @@ impl Ledger {
             key: entry.key.clone(),
             occurrence: entry.occurrence,
         };
-        let history = self.histories.entry(identity).or_insert(History(Vec::new()));
+        let is_test = matches!(entry.status, Status::Tested { .. });
+        let histories = if is_test { &mut self.tests } else { &mut self.histories };
+        let history = histories.entry(identity).or_insert(History(Vec::new()));
         if history.0.last() != Some(&entry) {
             history.0.push(entry);
         }
