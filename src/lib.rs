@@ -1,7 +1,10 @@
 //! An explicit-state model checker for Conseqa models.
 
+mod assure;
+mod cases;
 mod check;
 mod cli;
+mod drive;
 mod files;
 mod finding;
 mod fix;

@@ -1,8 +1,11 @@
 //! The command line. Each subcommand is one file with `Args` and `run(Args) -> Result<Verdict, Failure>`.
 
+mod assure;
+mod cases;
 mod check;
 mod completions;
 mod console;
+mod drive;
 mod exit;
 mod fix;
 mod flags;
@@ -62,6 +65,12 @@ enum Command {
     Init(init::Args),
     /// Print the JSON Schema of a model, for completion and hover text in editors
     Schema(schema::Args),
+    /// Write a test case for each obligation, to run against the implementation
+    Cases(Box<cases::Args>),
+    /// Run cases against an implementation, through its driver
+    Drive(drive::Args),
+    /// Fold test results into the obligations, and gate on them
+    Assure(Box<assure::Args>),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -76,6 +85,9 @@ fn dispatch(command: Command) -> Result<Verdict, Failure> {
         Command::Ledger(args) => ledger::run(args),
         Command::Init(args) => init::run(args),
         Command::Schema(args) => schema::run(args),
+        Command::Cases(args) => cases::run(*args),
+        Command::Drive(args) => drive::run(args),
+        Command::Assure(args) => assure::run(*args),
         Command::Completions(args) => completions::run(args),
     }
 }

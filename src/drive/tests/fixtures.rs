@@ -1,0 +1,79 @@
+//! The cases of every shipped model, against an implementation that keeps its declarations and no more.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::interpreter::Interpreter;
+use crate::cases::file::{Case, Tier};
+use crate::cases::{self, Scope};
+use crate::check::{self, Options};
+use crate::drive::Session;
+use crate::drive::results::{TestOutcome, TestResult};
+use crate::finding::Outcome;
+use crate::{files, read};
+
+fn models(folder: &str) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "yaml")).collect()
+}
+
+/// Each case goes through its file format.
+fn run(path: &Path) -> Vec<(Case, TestResult)> {
+    let model = read::load(path).unwrap();
+    let findings = check::check(&model, &Options { max_states: Some(20_000), ..Options::default() }).unwrap();
+    let (cases, _) =
+        cases::generate(&model, &findings.results, &Scope::of(&model, &[]).unwrap(), Tier::Deployed);
+    let mut driver = Interpreter::new(&model);
+    let mut session = Session::open(&mut driver, 1, Duration::ZERO).unwrap();
+    let stored = cases.iter().map(|case| serde_json::from_str(&files::json_text(case)).unwrap());
+    stored.map(|case| (session.test(&case).unwrap(), case)).map(|(result, case)| (case, result)).collect()
+}
+
+/// A proof's case passes and a disproof's fails, unless the schedule needs the real runtime.
+fn agrees(folder: &str) {
+    let mut wrong = Vec::new();
+    let paths = models(folder);
+    assert!(!paths.is_empty());
+    for path in paths {
+        for (case, result) in run(&path) {
+            let expected = match case.verdict {
+                _ if case.schedules.iter().all(|schedule| schedule.needs_dispatch) => {
+                    TestOutcome::Inconclusive
+                }
+                Outcome::Proven | Outcome::Clean => TestOutcome::Passed,
+                Outcome::Disproven => TestOutcome::Failed,
+                _ => continue,
+            };
+            if result.outcome != expected {
+                wrong.push(format!("{} is {:?}: {result:#?}", path.display(), case.verdict));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn flash_sale() {
+    agrees("models");
+}
+
+#[test]
+fn incidents() {
+    agrees("models/incidents");
+}
+
+#[test]
+fn isolation() {
+    agrees("fixtures/conformance/isolation");
+}
+
+#[test]
+fn messaging() {
+    agrees("fixtures/conformance/messaging");
+}
+
+#[test]
+fn topology() {
+    agrees("fixtures/conformance/topology");
+}

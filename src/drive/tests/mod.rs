@@ -1,0 +1,4 @@
+mod fixtures;
+mod interpreter;
+mod judges;
+mod store;
