@@ -7,7 +7,7 @@ use crossbeam::utils::CachePadded;
 
 use super::api::{End, Searched, Settings, Stop, TransitionSystem};
 use super::crew::Tasks;
-use super::expand::{Expander, Pause};
+use super::expand::Expander;
 use super::levels::Levels;
 use super::limits::check_time;
 use super::memory::{OutOfMemory, Reservation};
@@ -16,8 +16,9 @@ use super::set::StateSet;
 
 const FIRST_SLOTS: usize = 512;
 
-/// Below this size a set grows fast, since its memory matters less than the time to refill it.
-const SMALL_SET_BYTES: u64 = 4 << 20;
+/// A set grows fourfold below the first size, twofold below the second, and then by half: the
+/// larger it is, the more its memory matters beside the time to move it.
+const GROWTH_SLOWS_AT: [u64; 2] = [4 << 20, 128 << 20];
 
 /// Growth by less than this is not worth asking the system how much memory is in use.
 const UNCHECKED_BYTES: u64 = 64 << 10;
@@ -85,7 +86,7 @@ impl<T: TransitionSystem> Bfs<'_, T> {
     ) -> Result<StateSet<T::State>, Stop> {
         loop {
             let tasks = Tasks::new(frontier);
-            // Those with work left from a pause go first: the first always gets a thread.
+            // Those with work in hand go first: the first always gets a thread.
             self.expanders.sort_by_key(|expander| !expander.is_busy());
             let threads = tasks.useful_threads(self.settings.threads);
             self.hire(threads);
@@ -95,11 +96,12 @@ impl<T: TransitionSystem> Bfs<'_, T> {
             for expander in &mut self.expanders {
                 expander.hand_over(&mut self.levels.chunks);
             }
-            match round {
-                Err(Pause::Limit(stop)) => return Err(stop),
-                Err(Pause::SetFull) => set = self.grow(set)?,
-                Ok(()) if self.expanders.iter().any(|each| each.is_busy()) => {}
-                Ok(()) => return Ok(set),
+            round?;
+            if !self.expanders.iter().any(|expander| expander.is_busy()) {
+                return Ok(set);
+            }
+            if set.is_full() {
+                set = self.grow(&set)?;
             }
             frontier = tasks.left();
         }
@@ -111,40 +113,36 @@ impl<T: TransitionSystem> Bfs<'_, T> {
         }
     }
 
-    /// The levels hold every state, so the old set goes before the new one comes.
-    fn grow(&mut self, full: StateSet<T::State>) -> Result<StateSet<T::State>, Stop> {
-        let old_slots = full.slots();
-        drop(full);
-        let (slots, _reservation) = self.reserve_more_than(old_slots)?;
-        let set = StateSet::new(slots, self.states() as usize)?;
+    fn grow(&mut self, full: &StateSet<T::State>) -> Result<StateSet<T::State>, Stop> {
+        let (slots, _reservation) = self.reserve_more_than(full.slots())?;
+        let larger = StateSet::new(slots, self.states() as usize)?;
         for expander in &mut self.expanders {
             expander.room = 0;
         }
-        let tasks = Tasks::new(0..self.levels.chunks.len());
+        let tasks = Tasks::new(full.parts());
         let threads = tasks.useful_threads(self.settings.threads);
         tasks.share(&mut vec![(); threads], |()| {
-            while let Some(chunk) = tasks.take() {
+            while let Some(part) = tasks.take() {
                 check_time(self.settings, Instant::now())?;
-                set.insert_all(&self.levels.chunks[chunk].states);
+                full.move_part(part, &larger);
             }
             Ok::<(), Stop>(())
         })?;
-        Ok(set)
+        Ok(larger)
     }
 
     /// Picks the next size of the set. Near the memory limit, it settles for a smaller step.
     fn reserve_more_than(&self, slots: usize) -> Result<(usize, Reservation), OutOfMemory> {
         let bytes = StateSet::<T::State>::bytes;
-        let small = bytes(slots) < SMALL_SET_BYTES;
-        let steps = [slots * 3, slots / 2, slots / 4, slots / 8];
-        let mut sizes = steps[usize::from(!small)..].iter().map(|step| slots + step);
-        sizes
-            .find_map(|slots| {
-                let limit = self.settings.memory_limit;
-                let limit = limit.filter(|_| bytes(slots) >= UNCHECKED_BYTES);
-                Some((slots, Reservation::new(bytes(slots), limit).ok()?))
-            })
-            .ok_or(OutOfMemory)
+        let pace = GROWTH_SLOWS_AT.partition_point(|&size| size <= bytes(slots));
+        let steps = [slots * 3, slots, slots / 2, slots / 4, slots / 8];
+        let reserve = |&step: &usize| {
+            let needed = bytes(step + StateSet::<T::State>::overlap(slots, self.settings.threads));
+            let limit = self.settings.memory_limit;
+            let reservation = Reservation::new(needed, limit.filter(|_| needed >= UNCHECKED_BYTES));
+            Some((slots + step, reservation.ok()?))
+        };
+        steps[pace..].iter().find_map(reserve).ok_or(OutOfMemory)
     }
 
     fn states(&self) -> u64 {

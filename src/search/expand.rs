@@ -11,23 +11,12 @@ use super::levels::{CHUNK_STATES, Chunk};
 use super::limits::Watch;
 use super::memory::OutOfMemory;
 use super::path::Ranked;
-use super::set::StateSet;
+use super::recent::Recent;
+use super::set::{Probe, StateSet};
 
-/// Successors wait until there are this many, which gives their slots time to reach the cache.
-const BATCH: usize = 128;
-
-/// Why a thread left a level unfinished.
-pub(super) enum Pause {
-    /// The set must grow. The thread can then go on where it was.
-    SetFull,
-    Limit(Stop),
-}
-
-impl From<Stop> for Pause {
-    fn from(stop: Stop) -> Self {
-        Self::Limit(stop)
-    }
-}
+/// Successors are looked up, and the limits checked, after this many successors or parents.
+const BATCH: usize = 512;
+const BATCH_PARENTS: usize = 128;
 
 pub(super) struct Expander<'a, T: TransitionSystem> {
     system: &'a T,
@@ -40,6 +29,10 @@ pub(super) struct Expander<'a, T: TransitionSystem> {
     expanded: usize,
     /// Successors that are not yet looked up.
     pending: Vec<T::State>,
+    recent: Recent<T::State>,
+    probes: Vec<Probe<T::State>>,
+    /// What the last batch added to the set.
+    new: Vec<T::State>,
     /// Room claimed in the set and not yet used.
     pub room: usize,
     /// New states that are not yet in a chunk, and the chunks that they came from.
@@ -63,6 +56,9 @@ impl<'a, T: TransitionSystem> Expander<'a, T> {
             parent: None,
             expanded: 0,
             pending: Vec::with_capacity(2 * BATCH),
+            recent: Recent::new(),
+            probes: Vec::new(),
+            new: Vec::new(),
             room: 0,
             fresh: Vec::with_capacity(CHUNK_STATES),
             fresh_parents: SmallVec::new(),
@@ -77,31 +73,28 @@ impl<'a, T: TransitionSystem> Expander<'a, T> {
         self.system.initial(&mut self.worker, &mut self.pending);
     }
 
-    /// Whether a pause left work with this thread.
+    /// Whether a full set left work with this thread.
     pub fn is_busy(&self) -> bool {
         self.parent.is_some() || !self.pending.is_empty()
     }
 
-    /// Finishes the work in hand, and then expands chunks until `tasks` has no more.
+    /// Finishes the work in hand, and then expands chunks until `tasks` has no more or `set` is full.
     pub fn run(
         &mut self,
         set: &StateSet<T::State>,
         chunks: &[Chunk<T::State>],
         tasks: &Tasks,
-    ) -> Result<(), Pause> {
+    ) -> Result<(), Stop> {
         OutOfMemory::catch(|| {
-            self.insert_pending(set)?;
-            while let Some(parent) = self.parent.or_else(|| tasks.take()) {
-                self.parent = Some(parent);
-                self.expand_chunk(set, &chunks[parent].states)?;
-                (self.parent, self.expanded) = (None, 0);
+            while self.insert_pending(set) && self.fill_batch(set, chunks, tasks) {
+                self.watch.check()?;
             }
             Ok(())
         })
         .unwrap_or_else(|OutOfMemory| {
             // The step function was cut short, and may have left its scratch space in any state.
             self.worker = self.system.worker();
-            Err(Stop::Memory.into())
+            Err(Stop::Memory)
         })
     }
 
@@ -112,45 +105,47 @@ impl<'a, T: TransitionSystem> Expander<'a, T> {
         chunks.append(&mut self.chunks);
     }
 
-    fn expand_chunk(&mut self, set: &StateSet<T::State>, states: &[T::State]) -> Result<(), Pause> {
-        while self.expanded < states.len() {
-            self.watch.check()?;
-            self.fill_batch(set, states);
-            self.insert_pending(set)?;
+    /// Expands some more states of one chunk. False if there are none left.
+    fn fill_batch(&mut self, set: &StateSet<T::State>, chunks: &[Chunk<T::State>], tasks: &Tasks) -> bool {
+        let unfinished = |&parent: &usize| self.expanded < chunks[parent].states.len();
+        if self.parent.filter(unfinished).is_none() {
+            (self.parent, self.expanded) = (tasks.take(), 0);
         }
-        Ok(())
-    }
-
-    fn fill_batch(&mut self, set: &StateSet<T::State>, states: &[T::State]) {
-        for &state in &states[self.expanded..] {
-            let known = self.pending.len();
-            if known >= BATCH {
+        let Some(parent) = self.parent else {
+            return false;
+        };
+        let states = &chunks[parent].states[self.expanded..];
+        self.recent.fit(set.slots(), states[0]);
+        for &state in states.iter().take(BATCH_PARENTS) {
+            if self.pending.len() >= BATCH {
                 break;
             }
             self.system.successors(&mut self.worker, state, &mut self.pending);
-            for &successor in &self.pending[known..] {
-                set.prefetch(successor);
-            }
+            self.recent.note(state);
             self.expanded += 1;
         }
+        self.recent.drop_seen(&mut self.pending);
+        true
     }
 
-    fn insert_pending(&mut self, set: &StateSet<T::State>) -> Result<(), Pause> {
-        for index in 0..self.pending.len() {
+    /// False if the set is full.
+    fn insert_pending(&mut self, set: &StateSet<T::State>) -> bool {
+        while !self.pending.is_empty() {
             if self.room == 0 {
                 self.room = set.claim();
-                if self.room == 0 {
-                    self.pending.drain(..index);
-                    return Err(Pause::SetFull);
-                }
             }
-            let state = self.pending[index];
-            if set.insert(state) {
-                self.keep(state);
+            if self.room == 0 {
+                return false;
             }
+            let rest = self.pending.len().saturating_sub(self.room.min(2 * BATCH));
+            set.insert_batch(&self.pending[rest..], &mut self.probes, &mut self.new);
+            self.pending.truncate(rest);
+            for index in 0..self.new.len() {
+                self.keep(self.new[index]);
+            }
+            self.new.clear();
         }
-        self.pending.clear();
-        Ok(())
+        true
     }
 
     fn keep(&mut self, state: T::State) {

@@ -122,7 +122,7 @@ impl Shard {
         }
         current.store(Arc::as_ptr(&larger).cast_mut(), Ordering::Release);
         if let Some(outgrown) = self.tables.last() {
-            outgrown.discard();
+            outgrown.discard(0..outgrown.len());
         }
         self.tables.push(larger);
         Ok(())

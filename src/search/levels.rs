@@ -1,6 +1,6 @@
 //! Every state found so far, by its distance from the initial states.
 //!
-//! This is the frontier, the source from which a larger set is filled, and all that a path needs.
+//! The last level is the frontier, and the others are all that a path needs.
 
 use std::ops::Range;
 

@@ -39,6 +39,7 @@ mod levels;
 mod limits;
 mod memory;
 mod path;
+mod recent;
 mod second_opinion;
 mod set;
 mod state;

@@ -13,6 +13,7 @@ impl<const N: usize> PackedState for [u64; N] {}
 pub trait Sealed {
     const WORDS: usize;
     fn words(&self) -> &[u64];
+    fn from_fn(word: impl Fn(usize) -> u64) -> Self;
 }
 
 impl Sealed for u64 {
@@ -21,6 +22,11 @@ impl Sealed for u64 {
     #[inline]
     fn words(&self) -> &[u64] {
         std::slice::from_ref(self)
+    }
+
+    #[inline]
+    fn from_fn(word: impl Fn(usize) -> u64) -> Self {
+        word(0)
     }
 }
 
@@ -33,5 +39,10 @@ impl<const N: usize> Sealed for [u64; N] {
     #[inline]
     fn words(&self) -> &[u64] {
         self
+    }
+
+    #[inline]
+    fn from_fn(word: impl Fn(usize) -> u64) -> Self {
+        std::array::from_fn(word)
     }
 }

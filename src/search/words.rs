@@ -1,6 +1,6 @@
 //! Zeroed words that threads share: on the heap when few, on huge pages when many.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 
@@ -46,12 +46,15 @@ impl Words {
         })
     }
 
-    /// Gives the memory back while other threads may still read it. Any word may then read as zero.
-    pub fn discard(&self) {
+    /// Gives back the memory of `words`, which must start on a page, while other threads may still
+    /// read it. Any of those words may then read as zero.
+    pub fn discard(&self, words: Range<usize>) {
+        let (offset, len) = (words.start * size_of::<u64>(), size_of_val(&self[words]));
         #[cfg(unix)]
         if let Owner::Mapped(map) = &self.owner {
+            let advice = memmap2::UncheckedAdvice::DontNeed;
             // SAFETY: the pages stay mapped, and atomics may change under a shared reference.
-            let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+            let _ = unsafe { map.unchecked_advise_range(advice, offset, len) };
         }
     }
 }
@@ -64,22 +67,4 @@ impl Deref for Words {
         // SAFETY: `owner` keeps that many initialized words alive, and a page is aligned for them.
         unsafe { self.words.as_ref() }
     }
-}
-
-/// Starts to load the cache line of `word`.
-#[inline]
-pub(super) fn prefetch(word: *const AtomicU64) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint, and never faults.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(word.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch is a hint, and never faults.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) word, options(nostack, readonly, preserves_flags));
-    }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    let _ = word;
 }

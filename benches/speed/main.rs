@@ -1,0 +1,68 @@
+//! States per second and peak memory, against other checkers. See `docs/performance.md`.
+
+mod compiled;
+#[path = "../../examples/two_phase/protocol.rs"]
+mod protocol;
+mod race;
+mod two_phase;
+
+use std::error::Error;
+
+use clap::{Parser, ValueEnum};
+
+/// The allocator of the `disproof` binary, which is also the one that suits stateright best.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Two-phase commit, against stateright and SPIN
+    TwoPhase,
+    /// A Conseqa model in the `disproof` binary, on both engines
+    Compiled,
+}
+
+#[derive(Parser)]
+struct Arguments {
+    /// Run only this part
+    part: Option<Part>,
+    /// Runs of each checker
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// Threads of the parallel checkers
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(2..))]
+    threads: u32,
+    /// Resource managers in two-phase commit
+    #[arg(long, default_value_t = 9)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(protocol::MAX_MANAGERS)))]
+    managers: u32,
+    /// Run only the native engine
+    #[arg(long)]
+    no_peers: bool,
+    /// Be one run of two-phase commit, and print its states
+    #[arg(long, hide = true, num_args = 2, value_names = ["CHECKER", "THREADS"])]
+    child: Vec<String>,
+    /// `cargo bench` passes this, and `cargo test` does not
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    if let [checker, threads] = &arguments.child[..] {
+        return two_phase::run_child(checker, threads.parse()?, arguments.managers);
+    }
+    if !arguments.bench {
+        println!("Run this with `cargo bench`.");
+        return Ok(());
+    }
+    if arguments.part != Some(Part::Compiled) {
+        two_phase::run(&arguments)?;
+    }
+    if arguments.part != Some(Part::TwoPhase) {
+        compiled::run(&arguments)?;
+    }
+    Ok(())
+}

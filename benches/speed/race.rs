@@ -1,0 +1,117 @@
+//! Timing child processes in turn, and reporting their medians.
+
+use std::io::{self, read_to_string};
+use std::process::{Child, Command, Stdio};
+use std::time::Instant;
+
+use itertools::Itertools;
+
+use crate::Result;
+
+pub struct Contender {
+    pub name: String,
+    pub command: Command,
+    /// Finds the number of states in the command's output, if the search finished.
+    pub states_in: fn(&str) -> Option<u64>,
+}
+
+pub struct Figures {
+    pub name: String,
+    pub states: u64,
+    seconds: f64,
+    peak_bytes: u64,
+}
+
+impl Figures {
+    pub fn states_per_second(&self) -> f64 {
+        self.states as f64 / self.seconds
+    }
+
+    fn bytes_per_state(&self) -> f64 {
+        self.peak_bytes as f64 / self.states as f64
+    }
+
+    pub fn print_lead_over(&self, other: &Self, target: Option<f64>) {
+        let ratio = self.states_per_second() / other.states_per_second();
+        let target = target
+            .map_or(String::new(), |target| format!(" (target {target}: {})", verdict(ratio >= target)));
+        println!("{} / {}: {ratio:.2} times{target}", self.name, other.name);
+    }
+
+    pub fn print_bytes_per_state(&self, target: f64) {
+        let bytes = self.bytes_per_state();
+        let verdict = verdict(bytes <= target);
+        println!("{}: {bytes:.1} bytes a state (target {target}: {verdict})", self.name);
+    }
+}
+
+fn verdict(met: bool) -> &'static str {
+    if met { "met" } else { "MISSED" }
+}
+
+pub fn label(checker: &str, threads: u32) -> String {
+    let plural = if threads == 1 { "" } else { "s" };
+    format!("{checker}, {threads} thread{plural}")
+}
+
+/// Runs the contenders in turn, `runs` times over, and prints a table. For each it returns the
+/// median time and the highest peak of memory.
+pub fn race(contenders: &mut [Contender], runs: u32) -> Result<Vec<Figures>> {
+    let mut samples = contenders.iter().map(|_| Vec::new()).collect_vec();
+    for run in 1..=runs {
+        for (contender, samples) in contenders.iter_mut().zip(&mut samples) {
+            let sample = measure(contender)?;
+            eprintln!("  run {run}: {}: {:.2} s", sample.name, sample.seconds);
+            samples.push(sample);
+        }
+    }
+    let medians = samples.into_iter().map(median).collect_vec();
+    println!("\n| Checker | States | Seconds | Million states/s | Peak MiB | Bytes/state |");
+    println!("|---|--:|--:|--:|--:|--:|");
+    for row in &medians {
+        println!(
+            "| {} | {} | {:.2} | {:.2} | {} | {:.1} |",
+            row.name,
+            row.states,
+            row.seconds,
+            row.states_per_second() / 1e6,
+            row.peak_bytes >> 20,
+            row.bytes_per_state()
+        );
+    }
+    println!();
+    Ok(medians)
+}
+
+fn median(mut samples: Vec<Figures>) -> Figures {
+    samples.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let last = samples.len() - 1;
+    Figures {
+        seconds: f64::midpoint(samples[last / 2].seconds, samples[last.div_ceil(2)].seconds),
+        peak_bytes: samples.iter().map(|run| run.peak_bytes).fold(0, u64::max),
+        ..samples.swap_remove(last / 2)
+    }
+}
+
+fn measure(contender: &mut Contender) -> Result<Figures> {
+    let name = contender.name.clone();
+    let start = Instant::now();
+    let mut child = contender.command.stdout(Stdio::piped()).spawn()?;
+    let output = read_to_string(child.stdout.take().ok_or("no pipe from the child")?)?;
+    let peak_bytes = wait_for_peak_bytes(child)?;
+    let seconds = start.elapsed().as_secs_f64();
+    let states = (contender.states_in)(&output)
+        .ok_or_else(|| format!("{name} did not finish its search: {output}"))?;
+    Ok(Figures { name, states, seconds, peak_bytes })
+}
+
+fn wait_for_peak_bytes(child: Child) -> io::Result<u64> {
+    // SAFETY: `rusage` is plain integers.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    // SAFETY: both pointers are valid to write, and nothing else waits for this child.
+    if unsafe { libc::wait4(child.id() as libc::pid_t, &mut 0, 0, &mut usage) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
+    Ok(usage.ru_maxrss as u64 * unit)
+}
