@@ -168,9 +168,12 @@ impl<'a, T: TransitionSystem> Expander<'a, T> {
         if self.fresh.is_empty() {
             return;
         }
-        self.chunks
-            .push(Chunk { states: self.fresh.as_slice().into(), parents: take(&mut self.fresh_parents) });
-        self.fresh.clear();
+        let mut states = Vec::new();
+        if states.try_reserve_exact(self.fresh.len()).is_err() {
+            OutOfMemory.raise();
+        }
+        states.append(&mut self.fresh);
+        self.chunks.push(Chunk { states: states.into(), parents: take(&mut self.fresh_parents) });
         if self.found - self.reported >= 16 * CHUNK_STATES as u64 {
             self.report_progress();
         }

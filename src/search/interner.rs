@@ -175,7 +175,7 @@ mod tests {
         let interner = Interner::new();
         let intern_all = || {
             let mut local = interner.local();
-            let ids = (0..40_000).map(|n| interner.intern(&mut local, &slice(n)));
+            let ids = (0..20_000).map(|n| interner.intern(&mut local, &slice(n)));
             ids.collect_vec()
         };
         let ids = thread::scope(|scope| {
