@@ -1,5 +1,6 @@
 //! Collects errors, and knows which parts of the text they spoil, so that one mistake gives one error.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
@@ -10,6 +11,8 @@ use super::yaml::{Node, Value};
 use super::{Diagnostic, nearest};
 use crate::model::Origin;
 
+const MOST_COMPARISONS: usize = 100_000;
+
 #[derive(Default)]
 pub struct Problems {
     diagnostics: Vec<Diagnostic>,
@@ -19,6 +22,8 @@ pub struct Problems {
     borrowed: BTreeSet<(Origin, Origin)>,
     /// Every word of the parts that could not be read. Any of them may be a declaration.
     doubtful: FxHashSet<String>,
+    /// How many names have been tried as suggestions.
+    comparisons: Cell<usize>,
 }
 
 impl Problems {
@@ -110,9 +115,11 @@ impl Problems {
         self.doubtful.contains(name)
     }
 
-    /// A search of all names for each of a flood of errors would take quadratic time.
+    /// Gives up in a flood of errors, where a search of all names for each would take quadratic time.
     pub fn nearest<'a>(&self, written: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-        (self.diagnostics.len() < MOST_SHOWN).then(|| nearest(written, names))?
+        let is_affordable = self.diagnostics.len() < MOST_SHOWN && self.comparisons.get() < MOST_COMPARISONS;
+        let counted = names.into_iter().inspect(|_| self.comparisons.update(|count| count + 1));
+        is_affordable.then(|| nearest(written, counted))?
     }
 
     pub fn into_diagnostics(mut self) -> Vec<Diagnostic> {

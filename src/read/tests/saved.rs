@@ -64,6 +64,7 @@ fn a_refused_file_is_told_its_cause_and_line() {
         ("revision: 1\nservices:\n\tdesk: {kind: job}\n", "indented with a tab", ":3:1"),
         ("revision: 1\nservices:\n  desk:\n  \tkind: job\n", "indented with a tab", ":4:3"),
         ("services:\n  desk:\n    kind: job\n\tother: {}\n", "indented with a tab", ":4:1"),
+        ("dsl:\u{a0}6\nrevision: 1\n", "a no-break space", ":1:5"),
         ("revision: 1\n---\nrevision: 2\n", "a second YAML document", ":2:1"),
         ("", "the file is empty", ":1:1"),
         ("\u{feff}# nothing yet\n---\n", "the file is empty", ":1:"),
@@ -136,6 +137,6 @@ fn a_node_knows_its_bytes_and_its_style() {
     assert_eq!(seen(&b.items().unwrap()[1]), ("k: \"v\"", Style::Block));
     assert_eq!(seen(&d.items().unwrap()[0]), ("p: q", Style::Flow));
     assert!(c.is_null() && text[..c.origin.start as usize].ends_with("\nc:"));
-    let entries: Vec<_> = e.entries().unwrap().iter().map(|entry| (entry.name(), entry.merged)).collect();
-    assert_eq!(entries, [("c", false), ("é", true)]);
+    let entries: Vec<_> = e.entries().unwrap().iter().map(|it| (it.name(), seen(&it.value).0)).collect();
+    assert_eq!(entries, [("c", "1"), ("é", "[1, 'two' ]")]);
 }

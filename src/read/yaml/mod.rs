@@ -24,8 +24,6 @@ pub struct Node {
     /// From its anchor or tag, if any, to its last character. For an alias, the `*name`.
     pub origin: Origin,
     pub style: Style,
-    /// It has an `&anchor`, so an edit inside it also changes its aliases.
-    pub anchored: bool,
     value: Rc<Value>,
 }
 
@@ -53,14 +51,12 @@ pub enum Value {
 pub struct Entry {
     pub key: Node,
     pub value: Node,
-    /// A `<<` key brought it in, so its text is in another map.
-    pub merged: bool,
 }
 
 impl Entry {
     /// An entry that no text holds.
     pub fn new(key: &str, origin: Origin, value: Node) -> Self {
-        Self { key: Node::new(Value::Scalar(Scalar::string(key)), origin), value, merged: false }
+        Self { key: Node::new(Value::Scalar(Scalar::string(key)), origin), value }
     }
 
     pub fn name(&self) -> &str {
@@ -72,7 +68,7 @@ impl Node {
     /// A node that no text holds.
     pub fn new(value: Value, origin: Origin) -> Self {
         let style = if matches!(value, Value::Scalar(_)) { Style::Plain } else { Style::Block };
-        Self { origin, style, anchored: false, value: Rc::new(value) }
+        Self { origin, style, value: Rc::new(value) }
     }
 
     /// What `text` means without quotes.

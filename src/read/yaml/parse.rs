@@ -148,11 +148,22 @@ impl<'a> Builder<'a> {
         if error.info().contains("recursion limit") {
             return too_deep(self.range(at, at + 1));
         }
+        if let Some(space) = self.no_break_space(at) {
+            return Diagnostic::new(self.range(space, space + 2), "invalid YAML: this is a no-break space")
+                .help("replace it with an ordinary space");
+        }
         match self.indenting_tab(at, error.info().contains("tab")) {
             Some(tab) => Diagnostic::new(self.range(tab, tab + 1), "this line is indented with a tab")
                 .help("YAML allows only spaces as indentation"),
             None => Diagnostic::new(self.range(at, at + 1), format_args!("invalid YAML: {}", error.info())),
         }
+    }
+
+    /// A no-break space after a colon or as indentation, on the line at `at` or the one before it.
+    fn no_break_space(&self, at: usize) -> Option<usize> {
+        let start = self.text[..at].rmatch_indices('\n').nth(1).map_or(0, |(end, _)| end + 1);
+        let mut spaces = self.text[start..at].match_indices('\u{a0}').map(|(offset, _)| start + offset);
+        spaces.find(|space| self.text[..*space].trim_end_matches(' ').ends_with([':', '\n', '-']))
     }
 
     /// A tab in the indentation of the line at `at`. The parser may blame a tab from the line before it.
@@ -171,7 +182,7 @@ impl<'a> Builder<'a> {
     }
 
     fn node(&mut self, event: Event<'a>, origin: Origin, nesting: Nesting) -> Result<Measured, Diagnostic> {
-        let (mut measured, anchor, tag) = match event {
+        let (measured, anchor, tag) = match event {
             Event::Alias(anchor) => return self.alias(anchor, origin, nesting),
             Event::Scalar(text, style, anchor, tag) => {
                 let origin = self.trimmed(origin, style);
@@ -187,7 +198,6 @@ impl<'a> Builder<'a> {
                 .push(Diagnostic::new(origin, message).help("remove it, or quote text that starts with `!`"));
         }
         if anchor != 0 {
-            measured.node.anchored = true;
             self.anchors.insert(anchor, measured.clone());
         }
         Ok(measured)
@@ -216,7 +226,7 @@ impl<'a> Builder<'a> {
                 format!("aliases expand to more than the limit of {} MiB", MOST_ALIASED_BYTES / MIB);
             return Err(Diagnostic::new(origin, message));
         }
-        let node = Node { origin, style: Style::Alias, anchored: false, ..target.node.clone() };
+        let node = Node { origin, style: Style::Alias, ..target.node.clone() };
         Ok(Measured { node, ..*target })
     }
 
@@ -280,11 +290,11 @@ impl<'a> Builder<'a> {
                 merged = self.merged_entries(value);
             } else {
                 let key = Node { value: Value::Scalar(Scalar::string(name)).into(), ..key.clone() };
-                entries.push(Entry { key, value: value.clone(), merged: false });
+                entries.push(Entry { key, value: value.clone() });
             }
         }
         let unshadowed = merged.into_iter().filter(|it| seen.insert(it.name(), it.key.origin).is_none());
-        entries.extend(unshadowed.map(|entry| Entry { merged: true, ..entry.clone() }));
+        entries.extend(unshadowed.cloned());
         entries
     }
 
