@@ -7,9 +7,10 @@ use super::interpreter::Interpreter;
 use crate::cases::file::{Case, Tier};
 use crate::cases::{self, Scope};
 use crate::check::{self, Options};
-use crate::drive::Session;
 use crate::drive::results::{TestOutcome, TestResult};
+use crate::drive::{Driver, Session};
 use crate::finding::Outcome;
+use crate::model::Model;
 use crate::{files, read};
 
 fn models(folder: &str) -> Vec<PathBuf> {
@@ -18,16 +19,21 @@ fn models(folder: &str) -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "yaml")).collect()
 }
 
+pub fn load(path: &Path) -> Model {
+    read::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+}
+
 /// Each case goes through its file format.
-fn run(path: &Path) -> Vec<(Case, TestResult)> {
-    let model = read::load(path).unwrap();
-    let findings = check::check(&model, &Options { max_states: Some(20_000), ..Options::default() }).unwrap();
+pub fn cases_of(model: &Model) -> Vec<Case> {
+    let findings = check::check(model, &Options { max_states: Some(20_000), ..Options::default() }).unwrap();
     let (cases, _) =
-        cases::generate(&model, &findings.results, &Scope::of(&model, &[]).unwrap(), Tier::Deployed);
-    let mut driver = Interpreter::new(&model);
-    let mut session = Session::open(&mut driver, 1, Duration::ZERO).unwrap();
-    let stored = cases.iter().map(|case| serde_json::from_str(&files::json_text(case)).unwrap());
-    stored.map(|case| (session.test(&case).unwrap(), case)).map(|(result, case)| (case, result)).collect()
+        cases::generate(model, &findings.results, &Scope::of(model, &[]).unwrap(), Tier::Deployed);
+    cases.iter().map(|case| serde_json::from_str(&files::json_text(case)).unwrap()).collect()
+}
+
+pub fn test_all(cases: &[Case], driver: &mut dyn Driver) -> Vec<TestResult> {
+    let mut session = Session::open(driver, 1, Duration::ZERO).unwrap();
+    cases.iter().map(|case| session.test(case).unwrap()).collect()
 }
 
 /// A proof's case passes and a disproof's fails, unless the schedule needs the real runtime.
@@ -36,7 +42,9 @@ fn agrees(folder: &str) {
     let paths = models(folder);
     assert!(!paths.is_empty());
     for path in paths {
-        for (case, result) in run(&path) {
+        let model = load(&path);
+        let cases = cases_of(&model);
+        for (case, result) in cases.iter().zip(test_all(&cases, &mut Interpreter::new(&model))) {
             let expected = match case.verdict {
                 _ if case.schedules.iter().all(|schedule| schedule.needs_dispatch) => {
                     TestOutcome::Inconclusive

@@ -1,4 +1,4 @@
+mod dispatch;
 mod fixtures;
 mod interpreter;
 mod judges;
-mod store;
