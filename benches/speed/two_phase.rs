@@ -29,7 +29,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return Err(format!("{} found {} states", wrong.name, wrong.states).into());
     }
     let ours = &figures[0];
-    for (peer, target) in [("stateright", 8.0), ("SPIN", 12.0)] {
+    for (peer, target) in [("stateright BFS", 8.0), ("stateright DFS", 8.0), ("SPIN", 12.0)] {
         if let Some(best) = fastest(&figures, peer) {
             ours.print_lead_over(best, Some(target));
         }
@@ -111,8 +111,10 @@ fn spin(folder: &Path, arguments: &Arguments, states: u64) -> Result<Vec<Contend
     let managers = format!("-DN={}", arguments.managers);
     build(folder, "spin", &[&managers, "-a", PROMELA])?;
     let table_bits = states.ilog2() + 1;
+    // The parallel verifier claims this many megabytes of shared memory at its start.
+    let memory = format!("-DMEMLIM={}", 1024 + ((states * 256) >> 20));
     let verifier = |program: &str, threads: u32, flags: &[&str]| -> Result<Contender> {
-        let common = ["-O2", "-DSAFETY", "-DNOREDUCE", "-DMEMLIM=20000", "-w"];
+        let common = ["-O2", "-DSAFETY", "-DNOREDUCE", &memory, "-w"];
         let files = ["-o", program, "pan.c"];
         build(folder, "gcc", &[&common, flags, &files].concat())?;
         let mut command = Command::new(folder.join(program));
