@@ -13,9 +13,11 @@ mod gate;
 mod generate;
 mod model;
 mod output;
+mod playback;
 mod prove;
 mod read;
 pub mod search;
+mod system;
 mod trace;
 
 #[doc(hidden)]

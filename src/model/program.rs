@@ -247,3 +247,22 @@ impl Condition {
         }
     }
 }
+
+/// A variant is 0 for `ok`, and 1 more than its index for an error.
+impl ResultType {
+    pub fn error(&self, variant: usize) -> Option<&ErrorClass> {
+        self.errors.get(variant.checked_sub(1)?)
+    }
+
+    pub fn schema(&self, variant: usize) -> SchemaId {
+        self.error(variant).map_or(self.ok, |error| error.schema)
+    }
+
+    pub fn variant_name(&self, variant: usize) -> &str {
+        self.error(variant).map_or("ok", |error| &error.class)
+    }
+
+    pub fn is_retryable(&self, variant: usize) -> bool {
+        self.error(variant).is_some_and(|error| error.disposition.value == Disposition::Retryable)
+    }
+}

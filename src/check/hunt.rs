@@ -1,0 +1,211 @@
+//! The searches for one obligation or hazard: two passes, each from the smallest scope up.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::probe::{Ending, Found, Probe, Scope};
+use super::{CheckError, Options};
+use crate::finding::Cutoff;
+use crate::search::Settings;
+use crate::system::code::Code;
+use crate::system::goal::Goal;
+use crate::system::ground::Doubts;
+use crate::system::step::Sightings;
+use crate::trace::{Bounds, Trace};
+
+/// The first pass takes only declared steps. The second also lets unspecified facts go the bad way.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pass {
+    Declared = 0,
+    Doubting = 1,
+}
+
+pub struct Hunt<'c> {
+    code: &'c Code<'c>,
+    goal: &'c Goal,
+    options: &'c Options,
+    /// Above the options' bounds once the hunt has deepened.
+    bounds: Bounds,
+    probes: [Option<Probe<'c>>; 2],
+    silent_doubts: Option<bool>,
+    plan: VecDeque<(Pass, Scope)>,
+    pub sightings: Sightings,
+    pub states: u64,
+    /// The states of the latest search, which say roughly what the next will cost.
+    pub latest: u64,
+    pub disproof: Option<Trace>,
+    pub conditional: Option<Trace>,
+    /// By pass, what stopped a search within the options' bounds.
+    pub cut: [Option<Cutoff>; 2],
+    /// For each number of requests, the fewest faults at which a search was cut or never made.
+    pub unfinished: BTreeMap<u32, u32>,
+    /// The largest bounds, at or above the options', at which both passes found nothing.
+    pub cleared: Option<Bounds>,
+}
+
+impl<'c> Hunt<'c> {
+    pub fn new(code: &'c Code<'c>, goal: &'c Goal, options: &'c Options) -> Self {
+        Self {
+            code,
+            goal,
+            options,
+            bounds: options.bounds,
+            probes: [None, None],
+            silent_doubts: None,
+            plan: plan(options.bounds, None),
+            sightings: Sightings::default(),
+            states: 0,
+            latest: 0,
+            disproof: None,
+            conditional: None,
+            cut: [None, None],
+            unfinished: BTreeMap::new(),
+            cleared: None,
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.plan.is_empty()
+    }
+
+    pub fn is_deepening(&self) -> bool {
+        self.cleared.is_some()
+    }
+
+    /// Makes the next search.
+    pub fn advance(&mut self, settings: &Settings) -> Result<(), CheckError> {
+        let Some((pass, scope)) = self.plan.pop_front() else { return Ok(()) };
+        if pass == Pass::Declared || self.has_doubts() {
+            let probed = self.probe(pass).run(scope, settings)?;
+            (self.states, self.latest) = (self.states + probed.states, probed.states);
+            match probed.ending {
+                Ending::Nothing => self.sightings.add(probed.sightings),
+                Ending::Found(found) => self.found(pass, scope, *found, settings)?,
+                Ending::Cut(cutoff) => self.cut_off(pass, scope, cutoff),
+            }
+        }
+        if self.plan.is_empty() {
+            self.probes = [None, None];
+            self.deepen();
+        }
+        Ok(())
+    }
+
+    fn probe(&mut self, pass: Pass) -> &Probe<'c> {
+        let doubts = if pass == Pass::Declared { Doubts::NONE } else { Doubts::All };
+        self.probes[pass as usize]
+            .get_or_insert_with(|| Probe::new(self.code, self.goal, self.bounds, doubts, self.options.reduce))
+    }
+
+    /// Without any, the second pass would repeat the first.
+    fn has_doubts(&mut self) -> bool {
+        if self.silent_doubts.is_none() {
+            self.silent_doubts = Some(self.probe(Pass::Doubting).slice.has_silent_doubts());
+        }
+        self.silent_doubts == Some(true) || self.sightings.has(Sightings::DOUBT)
+    }
+
+    fn found(
+        &mut self,
+        pass: Pass,
+        scope: Scope,
+        mut found: Found,
+        settings: &Settings,
+    ) -> Result<(), CheckError> {
+        if pass == Pass::Doubting {
+            found = self.fewest_assumptions(scope, found, settings)?;
+        }
+        found.trace.smallest = self.cut[0].is_none() && self.cut[pass as usize].is_none();
+        if found.assumed.is_empty() {
+            self.disproof = Some(found.trace);
+            self.plan.clear();
+        } else {
+            self.conditional = Some(found.trace);
+            self.plan.retain(|(pass, _)| *pass == Pass::Declared);
+        }
+        Ok(())
+    }
+
+    /// The shortest trace may assume more than a violation needs.
+    fn fewest_assumptions(
+        &mut self,
+        scope: Scope,
+        mut found: Found,
+        settings: &Settings,
+    ) -> Result<Found, CheckError> {
+        for doubted in found.assumed.clone() {
+            let fewer: Vec<_> = found.assumed.iter().copied().filter(|&other| other != doubted).collect();
+            if fewer.is_empty() || fewer.len() == found.assumed.len() {
+                continue;
+            }
+            let probe =
+                Probe::new(self.code, self.goal, self.bounds, Doubts::Only(fewer), self.options.reduce);
+            let probed = probe.run(scope, settings)?;
+            self.states += probed.states;
+            if let Ending::Found(better) = probed.ending {
+                found = *better;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Gives up on the scope and all that hold it. More requests with fewer faults may still be small.
+    fn cut_off(&mut self, pass: Pass, scope: Scope, cutoff: Cutoff) {
+        if self.is_deepening() {
+            self.plan.clear();
+            self.bounds.requests = Bounds::MAX;
+            return;
+        }
+        let for_good = matches!(cutoff, Cutoff::Time | Cutoff::Interrupt);
+        let hopeless =
+            |&(other, later): &(Pass, Scope)| for_good || other == pass && later.faults >= scope.faults;
+        let given_up: Vec<_> = self.plan.iter().copied().filter(hopeless).chain([(pass, scope)]).collect();
+        self.plan.retain(|next| !hopeless(next));
+        for (pass, scope) in given_up {
+            self.cut[pass as usize].get_or_insert(cutoff);
+            self.unfinished
+                .entry(scope.requests)
+                .and_modify(|faults| *faults = scope.faults.min(*faults))
+                .or_insert(scope.faults);
+        }
+    }
+
+    /// Raises the requests and the faults in turn.
+    fn deepen(&mut self) {
+        let (old, asked) = (self.bounds, self.options.bounds);
+        let at_most = self.is_deepening() && old.requests == Bounds::MAX;
+        if self.disproof.is_some() || self.conditional.is_some() || self.cut != [None, None] || at_most {
+            return;
+        }
+        self.cleared = Some(old);
+        let more_faults = old.requests - asked.requests > old.crashes - asked.crashes
+            && old.crashes.max(old.duplicates) < Bounds::MAX;
+        if !self.options.deepen || old.requests == Bounds::MAX {
+            return;
+        }
+        self.bounds = if more_faults {
+            Bounds { crashes: old.crashes + 1, duplicates: old.duplicates + 1, ..old }
+        } else {
+            Bounds { requests: old.requests + 1, keys: old.keys.max(old.requests + 1), ..old }
+        };
+        self.plan = plan(self.bounds, Some(old));
+    }
+}
+
+/// The scopes of `bounds` that `done` does not cover.
+fn plan(bounds: Bounds, done: Option<Bounds>) -> VecDeque<(Pass, Scope)> {
+    let covered = |scope: Scope| {
+        done.is_some_and(|done| {
+            let same_faults = (done.crashes, done.duplicates) == (bounds.crashes, bounds.duplicates);
+            scope.requests <= done.requests
+                && (same_faults || scope.faults <= done.crashes.min(done.duplicates))
+        })
+    };
+    itertools::iproduct!(
+        1..=bounds.requests,
+        [Pass::Declared, Pass::Doubting],
+        0..=bounds.crashes + bounds.duplicates
+    )
+    .map(|(requests, pass, faults)| (pass, Scope { requests, faults }))
+    .filter(|&(_, scope)| !covered(scope))
+    .collect()
+}

@@ -1,0 +1,104 @@
+//! One search of one scope, and the trace that it finds.
+
+use super::CheckError;
+use crate::finding::Cutoff;
+use crate::playback::{Manner, Player, narrate, script_of, shrink};
+use crate::search::{End, Settings, Stop, search};
+use crate::system::code::Code;
+use crate::system::goal::Goal;
+use crate::system::ground::{Doubts, Owner};
+use crate::system::slice::{Extent, Slice};
+use crate::system::step::Sightings;
+use crate::system::value::TermTable;
+use crate::system::world::Budget;
+use crate::system::{Outlook, System, Tables, Taken};
+use crate::trace::{Bounds, PremiseKind, Trace};
+
+/// Exactly this many requests, and at most this many crashes and duplicates together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Scope {
+    pub requests: u32,
+    pub faults: u32,
+}
+
+impl Scope {
+    /// Bounds are at most [`Bounds::MAX`], so each number fits.
+    pub fn budget(self, bounds: Bounds) -> Budget {
+        let [requests, aborts, crashes, duplicates, faults] =
+            [self.requests, bounds.requests, bounds.crashes, bounds.duplicates, self.faults]
+                .map(|count| u8::try_from(count).expect("bounds were checked"));
+        Budget { requests, aborts, crashes, duplicates, faults }
+    }
+}
+
+pub struct Found {
+    pub trace: Trace,
+    pub assumed: Vec<(PremiseKind, Owner)>,
+}
+
+pub enum Ending {
+    Nothing,
+    Found(Box<Found>),
+    Cut(Cutoff),
+}
+
+pub struct Probed {
+    pub states: u64,
+    pub sightings: Sightings,
+    pub ending: Ending,
+}
+
+/// A slice that is ready to search at any scope.
+pub struct Probe<'c> {
+    pub slice: Slice<'c>,
+    outlook: Option<Outlook>,
+}
+
+impl<'c> Probe<'c> {
+    pub fn new(code: &'c Code<'c>, goal: &'c Goal, bounds: Bounds, doubts: Doubts, reduce: bool) -> Self {
+        let slice =
+            Slice::new(code, goal, bounds, doubts, if reduce { Extent::Reduced } else { Extent::Plain });
+        Self { outlook: reduce.then(|| Outlook::new(&slice)), slice }
+    }
+
+    pub fn run(&self, scope: Scope, settings: &Settings) -> Result<Probed, CheckError> {
+        let tables = Tables::new();
+        let system =
+            System::new(&self.slice, self.outlook.as_ref(), scope.budget(self.slice.bounds), &tables);
+        let searched = search(&system, settings);
+        let sightings = tables.sightings();
+        let ending = match searched.end {
+            End::Violation(path) => Ending::Found(Box::new(self.tell(&system.retrace(&path), scope)?)),
+            End::Exhausted if sightings.has(Sightings::TOO_WIDE) => Ending::Cut(Cutoff::States),
+            End::Exhausted => Ending::Nothing,
+            End::Stopped(Stop::Time) => Ending::Cut(Cutoff::Time),
+            End::Stopped(Stop::Memory) => Ending::Cut(Cutoff::Memory),
+            End::Stopped(Stop::States) => Ending::Cut(Cutoff::States),
+            End::Stopped(Stop::Interrupt) => Ending::Cut(Cutoff::Interrupt),
+        };
+        Ok(Probed { states: searched.states, sightings, ending })
+    }
+
+    /// Replays the steps on the whole model with no reduction, so that no trace rests on a reduction.
+    fn tell(&self, steps: &[Taken], scope: Scope) -> Result<Found, CheckError> {
+        let Slice { code, goal, bounds, .. } = self.slice;
+        let (whole, table) =
+            (Slice::new(code, goal, bounds, self.slice.doubts.clone(), Extent::Whole), TermTable::new());
+        let mut player = Player::new(&whole, &table, scope.budget(bounds));
+        let script = script_of(code, steps);
+        let replayed =
+            player.play(&script, Manner::Exact).or_else(|_| player.play(&script, Manner::Adaptive));
+        let replayed = replayed.map_err(|stray| {
+            let why = stray.map_or("it violates nothing".to_owned(), |stray| {
+                format!("step {}: {}", stray.step + 1, stray.reason)
+            });
+            CheckError::Internal(format!("the search found a trace that does not replay ({why})"))
+        })?;
+        let execution = shrink(&mut player, replayed);
+        let mut assumed: Vec<_> =
+            execution.iter().flat_map(|taken| &taken.log.assumed).map(|ground| ground.topic()).collect();
+        assumed.sort_unstable();
+        assumed.dedup();
+        Ok(Found { trace: narrate(&mut player.stepper, &execution), assumed })
+    }
+}

@@ -1,0 +1,94 @@
+//! Runs a saved trace against the model as it is now.
+
+use super::CheckError;
+use super::probe::Scope;
+use super::target::{self, Target};
+use crate::model::Model;
+use crate::playback::{Manner, Move, Player, Stray, narrate};
+use crate::system::code::Code;
+use crate::system::ground::{Doubts, Owner};
+use crate::system::slice::{Extent, Slice};
+use crate::system::value::TermTable;
+use crate::trace::{Bounds, Step, Trace};
+
+/// What a saved trace does on a model as it is now.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Replay {
+    /// It still violates its property. This is the trace as it ran, with today's locations.
+    Violates(Box<Trace>),
+    /// The step with this index can no longer happen.
+    Blocked { step: usize, reason: String },
+    /// Every step still happens, but the property holds.
+    Harmless,
+}
+
+/// It is a usage error if the trace's obligation is no longer in the model.
+pub fn replay(model: &Model, trace: &Trace) -> Result<Replay, CheckError> {
+    let code = Code::new(model).map_err(CheckError::Usage)?;
+    let Target { finding, goal } = find_target(&code, trace)?;
+    let goal = match goal {
+        Ok(goal) => goal,
+        Err(why) => return Ok(Replay::Blocked { step: 0, reason: why.to_owned() }),
+    };
+    let assumed = trace
+        .assumed
+        .iter()
+        .filter_map(|premise| Some((premise.kind, Owner::find(model, &premise.subject)?)));
+    let (slice, table) = (
+        Slice::new(&code, &goal, bounds_of(trace), Doubts::Only(assumed.collect()), Extent::Whole),
+        TermTable::new(),
+    );
+    let ample = Bounds { requests: Bounds::MAX, crashes: Bounds::MAX, duplicates: Bounds::MAX, keys: 1 };
+    let mut player =
+        Player::new(&slice, &table, Scope { requests: Bounds::MAX, faults: 2 * Bounds::MAX }.budget(ample));
+    let as_move = |step: &Step| Move {
+        actor: step.actor.clone(),
+        name: step.name.clone(),
+        choices: step.choices.clone(),
+    };
+    Ok(match player.play(&trace.steps.iter().map(as_move).collect::<Vec<_>>(), Manner::Adaptive) {
+        Ok(execution) => {
+            let told = narrate(&mut player.stepper, &execution);
+            Replay::Violates(Box::new(Trace {
+                obligation: finding.id,
+                key: finding.key,
+                smallest: trace.smallest,
+                ..told
+            }))
+        }
+        Err(Some(Stray { step, reason })) => Replay::Blocked { step, reason },
+        Err(None) => Replay::Harmless,
+    })
+}
+
+/// An id's last part shifts when a requirement is put before it, so the key has the last word.
+fn find_target(code: &Code<'_>, trace: &Trace) -> Result<Target, CheckError> {
+    let family = |id: &str| id.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
+    let mut targets = target::obligations(code, &code.model.obligations());
+    targets.extend(target::hazards(code, false));
+    let same_id = |target: &Target| target.finding.id == trace.obligation;
+    let same_key = |target: &Target| {
+        trace.key.is_some()
+            && target.finding.key == trace.key
+            && family(&target.finding.id) == family(&trace.obligation)
+    };
+    let found = targets.into_iter().filter(|target| same_id(target) || same_key(target));
+    let best = found.min_by_key(|target| (!same_key(target), !same_id(target)));
+    best.ok_or_else(|| CheckError::Usage(format!("{} is no longer in the model", trace.obligation)))
+}
+
+/// Positions are ranked up to the requests of the search, which may be more than the trace uses.
+fn bounds_of(trace: &Trace) -> Bounds {
+    let ranks = trace
+        .steps
+        .iter()
+        .flat_map(|step| &step.choices)
+        .filter_map(|choice| choice.answer.parse::<u32>().ok());
+    let requests = ranks.filter(|&rank| rank <= Bounds::MAX).fold(trace.bounds.requests, u32::max);
+    Bounds {
+        requests: requests.clamp(1, Bounds::MAX),
+        keys: trace.bounds.keys.clamp(1, Bounds::MAX),
+        ..Bounds::default()
+    }
+}

@@ -1,0 +1,93 @@
+//! Runs the hunts side by side, the cheapest search first, so that a time limit costs the least.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{RecvTimeoutError, unbounded};
+
+use super::hunt::Hunt;
+use super::{CheckError, Options};
+use crate::search::{Settings, default_memory_limit};
+
+const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+
+pub enum News<'c> {
+    Over(usize, Box<Hunt<'c>>),
+    Busy { latest: usize, states: u64 },
+}
+
+struct Board<'c> {
+    waiting: Vec<(usize, Hunt<'c>)>,
+    /// Hunts that are not over, waiting or not.
+    open: usize,
+    latest: usize,
+}
+
+/// Tells `hear` of each hunt as it ends, on the calling thread.
+pub fn run<'c>(
+    hunts: Vec<(usize, Hunt<'c>)>,
+    options: &Options,
+    started: Instant,
+    mut hear: impl FnMut(News<'c>) -> Result<(), CheckError>,
+) -> Result<(), CheckError> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = options.threads.unwrap_or(cores).max(1);
+    let mut settings = Settings::default();
+    settings.engine = options.engine;
+    settings.max_states = options.max_states;
+    settings.deadline = started.checked_add(options.time_limit);
+    settings.memory_limit = Some(options.memory_limit.unwrap_or_else(default_memory_limit));
+    settings.interrupt = Arc::clone(&options.interrupt);
+    settings.progress = Arc::new(AtomicU64::new(0));
+    let workers = threads.min(hunts.len());
+    let board = Mutex::new(Board { open: hunts.len(), waiting: hunts, latest: 0 });
+    let lock = || board.lock().expect("no thread panics while it holds the board");
+    let (sender, receiver) = unbounded();
+    std::thread::scope(|scope| {
+        for _ in 0..workers {
+            let (sender, mut settings) = (sender.clone(), settings.clone());
+            scope.spawn(move || {
+                let mut unfinished = None;
+                loop {
+                    let Some((index, mut hunt, open)) = lock().exchange(unfinished.take()) else { return };
+                    // Once few hunts are left, each gets a share of the idle threads.
+                    settings.threads = (threads / open).max(1);
+                    let advanced = hunt.advance(&settings);
+                    if advanced.is_ok() && !hunt.is_over() {
+                        unfinished = Some((index, hunt));
+                        continue;
+                    }
+                    lock().open -= 1;
+                    if sender.send((index, advanced.map(|()| hunt))).is_err() {
+                        return;
+                    }
+                }
+            });
+        }
+        drop(sender);
+        let mut listen = || loop {
+            match receiver.recv_timeout(PROGRESS_EVERY) {
+                Ok((index, hunt)) => hear(News::Over(index, Box::new(hunt?)))?,
+                Err(RecvTimeoutError::Timeout) => {
+                    let latest = lock().latest;
+                    hear(News::Busy { latest, states: settings.progress.load(Ordering::Relaxed) })?;
+                }
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            }
+        };
+        listen().inspect_err(|_| lock().waiting.clear())
+    })
+}
+
+impl<'c> Board<'c> {
+    /// Takes back a hunt that is not over, and gives out the one whose next search looks smallest.
+    fn exchange(&mut self, unfinished: Option<(usize, Hunt<'c>)>) -> Option<(usize, Hunt<'c>, usize)> {
+        self.waiting.extend(unfinished);
+        let cost =
+            |&at: &usize| (self.waiting[at].1.is_deepening(), self.waiting[at].1.latest, self.waiting[at].0);
+        let (index, hunt) = self.waiting.swap_remove((0..self.waiting.len()).min_by_key(cost)?);
+        self.latest = index;
+        Some((index, hunt, self.open))
+    }
+}

@@ -1,0 +1,89 @@
+//! The obligations and hazards of a model, as things to decide.
+
+use crate::finding::{Finding, Hazard, Outcome, Subject};
+use crate::model::{Model, Obligation, Origin};
+use crate::system::code::Code;
+use crate::system::goal::Goal;
+use crate::system::ground::Owner;
+
+pub struct Target {
+    /// Its identity, with no verdict yet.
+    pub finding: Finding,
+    /// The error says why there is nothing to search.
+    pub goal: Result<Goal, &'static str>,
+}
+
+pub fn obligations(code: &Code<'_>, obligations: &[Obligation]) -> Vec<Target> {
+    let model = code.model;
+    let target = |obligation: &Obligation| {
+        let subject = Subject::Obligation {
+            property: obligation.property,
+            operation: model[obligation.operation].name.clone(),
+            transaction: obligation.transaction.map(|id| model[id].name.clone()),
+            requirement: obligation.requirement,
+        };
+        let mut finding =
+            blank(model, obligation.id.clone(), subject, model.summary(obligation), obligation.origin);
+        finding.key = Some(model.key_text(&obligation.key));
+        Target { finding, goal: Goal::of(code, obligation) }
+    };
+    obligations.iter().map(target).collect()
+}
+
+/// With `possible_only`, a hazard that nothing in the model can cause is left out.
+pub fn hazards(code: &Code<'_>, possible_only: bool) -> Vec<Target> {
+    let model = code.model;
+    let target = |goal: Goal| {
+        let (hazard, owner) = goal.hazard()?;
+        let name = owner.name(model);
+        let operation = match owner {
+            Owner::Operation(id) => Some(id),
+            Owner::Transaction(id) => Some(model[id].operation),
+            _ => None,
+        };
+        let subject = Subject::Hazard {
+            hazard,
+            subject: name.to_owned(),
+            operation: operation.map(|id| model[id].name.clone()),
+        };
+        let id = format!("hazard.{}.{name}", hazard.word());
+        Some(Target {
+            finding: blank(model, id, subject, claim(hazard, name), owner.origin(model)),
+            goal: Ok(goal),
+        })
+    };
+    let goals = Goal::all_hazards(code).into_iter();
+    goals.filter(|goal| !possible_only || !goal.subjects(code).is_empty()).filter_map(target).collect()
+}
+
+fn claim(hazard: Hazard, name: &str) -> String {
+    match hazard {
+        Hazard::Deadlock => format!("Transactions of {name} never wait for each other in a cycle."),
+        Hazard::MessageIdentity => format!("One identity on {name} always means one payload."),
+        Hazard::Refused => format!("{name} never refuses the first attempt at a message."),
+        Hazard::LostWork => format!("{name} finishes the work that an interrupted attempt has committed to."),
+        Hazard::StaleReplay => format!("A repeat of {name} never undoes a newer write."),
+        Hazard::SplitOutcome => {
+            format!("Attempts of {name} never act on both a retryable error and another result.")
+        }
+    }
+}
+
+fn blank(model: &Model, id: String, subject: Subject, summary: String, origin: Origin) -> Finding {
+    Finding {
+        id,
+        key: None,
+        subject,
+        summary,
+        location: model.sources.locate(origin),
+        outcome: Outcome::Incomplete,
+        scope: None,
+        remedy: None,
+        assumptions: Vec::new(),
+        obstacles: Vec::new(),
+        evidence: Vec::new(),
+        states: 0,
+        finished: None,
+        trace: None,
+    }
+}

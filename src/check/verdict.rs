@@ -1,0 +1,152 @@
+//! From what a hunt found to an outcome and its evidence.
+
+use std::collections::BTreeMap;
+
+use super::hunt::Hunt;
+use super::{CheckError, Options};
+use crate::finding::{Cutoff, Evidence, Finding, Outcome};
+use crate::system::goal::Goal;
+use crate::system::step::Sightings;
+use crate::trace::{Bounds, Trace};
+
+fn remark(message: String) -> Evidence {
+    Evidence { subject: None, message }
+}
+
+pub fn nothing_to_search(finding: &mut Finding, why: &str) {
+    finding.outcome = Outcome::Vacuous;
+    finding.evidence.push(remark(format!("There is nothing to search: {why}. No bound changes that.")));
+}
+
+pub fn judge(
+    finding: &mut Finding,
+    goal: &Goal,
+    hunt: Hunt<'_>,
+    options: &Options,
+) -> Result<(), CheckError> {
+    finding.states = hunt.states;
+    finding.finished = hunt.cleared.or_else(|| largest_finished(&hunt.unfinished, options.bounds));
+    let cutoff = hunt.cut[0].or(hunt.cut[1]);
+    let stands = hunt.cut[0].is_none() || options.assume_worst;
+    let mention = hunt.conditional.as_ref().filter(|_| !stands).map(|trace| trace.conclusion.clone());
+    let trace = hunt.disproof.or(hunt.conditional);
+    if finding.outcome == Outcome::Proven {
+        if let Some(trace) = trace {
+            let (id, conclusion) = (&finding.id, trace.conclusion);
+            return Err(CheckError::Internal(format!(
+                "{id} is proven, but a trace violates it: {conclusion}"
+            )));
+        }
+        let cut_short =
+            cutoff.map(|cutoff| format!("The proof stands, but {} ended its cross-check.", limit(cutoff)));
+        finding.evidence.extend(cut_short.map(remark));
+        return Ok(());
+    }
+    match (trace.filter(|trace| stands || trace.assumed.is_empty()), cutoff) {
+        (Some(trace), _) => record(finding, trace, options.assume_worst),
+        (None, Some(cutoff)) => {
+            finding.outcome = Outcome::Incomplete;
+            let so_far = finding.finished.map_or("No scope finished.".to_owned(), |bounds| {
+                format!("It found nothing with {}.", words(bounds))
+            });
+            finding.evidence.push(remark(format!("The search was stopped by {}. {so_far}", limit(cutoff))));
+            let mention = mention
+                .map(|conclusion| format!("A trace that rests on unspecified facts was found: {conclusion}"));
+            finding.evidence.extend(mention.map(remark));
+        }
+        (None, None) => {
+            let bounds = finding.finished.unwrap_or(options.bounds);
+            let reached = hunt.sightings.has(Sightings::SITUATION);
+            finding.outcome = if reached { Outcome::Clean } else { Outcome::Vacuous };
+            let message = if reached {
+                format!(
+                    "The search found no violation with {}. That is no proof: raise a bound, or pass --deepen, to search further.",
+                    words(bounds)
+                )
+            } else {
+                let (situation, advice) = situation(goal, bounds);
+                format!("With {}, the search never reached {situation}. {advice}.", words(bounds))
+            };
+            finding.evidence.push(remark(message));
+            if hunt.sightings.has(Sightings::CYCLE_CUT) {
+                finding.evidence.push(remark(
+                    "A cycle of messages or requests was followed twice round, and no further.".to_owned(),
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn record(finding: &mut Finding, mut trace: Trace, assume_worst: bool) {
+    (trace.obligation, trace.key) = (finding.id.clone(), finding.key.clone());
+    finding.outcome =
+        if trace.assumed.is_empty() || assume_worst { Outcome::Disproven } else { Outcome::Conditional };
+    finding.finished = None;
+    finding
+        .evidence
+        .push(Evidence { subject: Some(trace.culprit.clone()), message: trace.conclusion.clone() });
+    let premises = trace.assumed.iter().chain(&trace.declared);
+    finding.evidence.extend(
+        premises.map(|premise| Evidence {
+            subject: Some(premise.subject.clone()),
+            message: premise.text.clone(),
+        }),
+    );
+    if !trace.smallest {
+        finding
+            .evidence
+            .push(remark("A limit stopped a smaller search, so a smaller trace may exist.".to_owned()));
+    }
+    finding.trace = Some(trace);
+}
+
+fn limit(cutoff: Cutoff) -> &'static str {
+    match cutoff {
+        Cutoff::Time => "the time limit",
+        Cutoff::Memory => "the memory limit",
+        Cutoff::States => "the limit on states",
+        Cutoff::Interrupt => "an interrupt",
+    }
+}
+
+fn words(bounds: Bounds) -> String {
+    let Bounds { requests, crashes, duplicates, keys } = bounds;
+    format!("--requests {requests} --crashes {crashes} --duplicates {duplicates} --keys {keys}")
+}
+
+fn situation(goal: &Goal, bounds: Bounds) -> (&'static str, &'static str) {
+    let repeat = if bounds.duplicates == 0 {
+        "Raise --duplicates"
+    } else {
+        "Raise --requests, unless its input never repeats"
+    };
+    match goal {
+        Goal::Idempotency(..) => ("a second attempt with one key", repeat),
+        Goal::ResultReplay(..) => ("a second attempt with one key that returns", repeat),
+        Goal::Recoverability { .. } if bounds.crashes == 0 => {
+            ("an attempt that is interrupted", "Raise --crashes")
+        }
+        Goal::Recoverability { .. } => {
+            ("an attempt that is interrupted with work left to do", "Raise --requests, unless it has no work")
+        }
+        Goal::Serialization(..) => ("two attempts with one key", "Raise --requests or --duplicates"),
+        Goal::Ordering(..) => ("attempts at two messages with one key", "Raise --requests"),
+        Goal::Transaction(_, None) => ("two commits that conflict", "Raise --requests"),
+        Goal::Transaction(..) => ("two commits with one key", "Raise --requests"),
+        _ => ("an attempt that could cause it", "Raise --requests"),
+    }
+}
+
+/// The bounds with the most scopes that all finished. `unfinished` is as a hunt keeps it.
+pub fn largest_finished(unfinished: &BTreeMap<u32, u32>, asked: Bounds) -> Option<Bounds> {
+    let scopes = |requests: u32| {
+        let all = asked.crashes + asked.duplicates + 1;
+        (requests, unfinished.range(..=requests).map(|(_, &faults)| faults).min().unwrap_or(all))
+    };
+    let (requests, count) =
+        (1..=asked.requests).map(scopes).max_by_key(|&(requests, count)| (requests * count, count))?;
+    let faults = count.checked_sub(1)?;
+    let duplicates = asked.duplicates.min(faults - asked.crashes.min(faults.div_ceil(2)));
+    Some(Bounds { requests, crashes: asked.crashes.min(faults - duplicates), duplicates, keys: asked.keys })
+}

@@ -1,0 +1,141 @@
+//! Which values are fixed by the payload that triggered an attempt.
+
+use itertools::Itertools;
+
+use super::Code;
+use super::ir::{Body, Call, CommitKey, Handler, Leaf, Prepare, Register};
+use super::wiring::Converted;
+use crate::system::value::{Kind, Value};
+
+/// A value that can be worked out from a payload alone. Different slots give different values.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Known {
+    Const(Value),
+    Slot(usize),
+    Tagged(Value, Box<Known>),
+}
+
+impl Known {
+    pub fn value(&self, payload: &[Value]) -> Value {
+        match self {
+            Self::Const(value) => *value,
+            Self::Slot(slot) => payload[*slot],
+            Self::Tagged(tag, inner) => Value::compound(Kind::Derived, &[*tag, inner.value(payload)]),
+        }
+    }
+
+    /// The same value, in terms of the payload of the attempt that sent this one.
+    pub fn through(&self, sent: &[Option<Known>]) -> Option<Known> {
+        match self {
+            Self::Const(_) => Some(self.clone()),
+            Self::Slot(slot) => sent[*slot].clone(),
+            Self::Tagged(tag, inner) => Some(Self::Tagged(*tag, Box::new(inner.through(sent)?))),
+        }
+    }
+}
+
+impl Handler {
+    /// The one place that fills the register.
+    pub fn filler(&self, register: Register) -> Option<(&Prepare, Option<&Body>)> {
+        self.prepares().filter(|(prepare, _)| prepare.register == register).exactly_one().ok()
+    }
+
+    pub fn identity_within(&self, leaves: &[Leaf]) -> bool {
+        self.identity.as_ref().is_some_and(|identity| identity.iter().all(|part| leaves.contains(part)))
+    }
+}
+
+impl Code<'_> {
+    pub fn known(&self, handler: &Handler, leaf: Leaf) -> Option<Known> {
+        match leaf {
+            Leaf::Const(value) => Some(Known::Const(value)),
+            Leaf::Payload { slot, .. } => Some(Known::Slot(slot)),
+            Leaf::Local { register, slot, .. } => self.known_field(handler, register, slot),
+        }
+    }
+
+    fn known_field(&self, handler: &Handler, register: Register, slot: usize) -> Option<Known> {
+        let (prepare, body) = handler.filler(register)?;
+        let field = &prepare.values.fields[slot];
+        // Only a payload is followed: another register could name this one in turn.
+        let copied = field.sole_copy().filter(|leaf| !matches!(leaf, Leaf::Local { .. }))?;
+        if body
+            .is_some_and(|body| body.exports.contains(&register) && !self.recovers_own(handler, body, copied))
+        {
+            return None;
+        }
+        let known = self.known(handler, copied)?;
+        Some(field.tag.into_iter().fold(known, |inner, tag| Known::Tagged(tag, Box::new(inner))))
+    }
+
+    /// Whether a commit that this attempt recovers was made by one with the same value of `leaf`.
+    fn recovers_own(&self, handler: &Handler, body: &Body, leaf: Leaf) -> bool {
+        match &body.key {
+            CommitKey::None | CommitKey::Payload => true,
+            CommitKey::By(key) => {
+                self.runs_alone(handler) && (key.contains(&leaf) || handler.identity_within(key))
+            }
+        }
+    }
+
+    /// No other handler shares its commits.
+    fn runs_alone(&self, handler: &Handler) -> bool {
+        let input = &self.model[handler.input];
+        input.schemas.len() == 1 && self.model[input.operation].inputs.len() == 1
+    }
+
+    /// What is known of each field of the payload that a call delivers.
+    pub fn known_payload(&self, handler: &Handler, call: &Call) -> Vec<Option<Known>> {
+        let Some(route) = &self.wiring.routes[call.effect.index()] else { return Vec::new() };
+        let field = |slot: usize| match route
+            .conversion
+            .as_ref()
+            .map_or(Converted::Slot(slot), |table| table[slot])
+        {
+            Converted::Slot(sent) => self.known_field(handler, call.register, sent),
+            Converted::Opaque(_) => None,
+        };
+        (0..self.layouts[self.wiring.ports[route.port].schema].len()).map(field).collect()
+    }
+
+    /// Whether equal identities of what the call sends imply equal payloads.
+    fn identity_fixes_payload(&self, handler: &Handler, call: &Call, identity: &[usize]) -> bool {
+        let Some((prepare, body)) = handler.filler(call.register) else { return false };
+        let carried =
+            identity.iter().filter_map(|&slot| prepare.values.fields[slot].sole_copy()).collect_vec();
+        let key = body.and_then(|body| match &body.key {
+            CommitKey::By(key) => Some(key),
+            CommitKey::None | CommitKey::Payload => None,
+        });
+        let made_once = key.is_some_and(|key| key.iter().all(|part| carried.contains(part)));
+        let from_payload = |leaf: &Leaf| !matches!(leaf, Leaf::Local { .. });
+        let pure = prepare.values.roots.as_ref().is_some_and(|roots| roots.iter().all(from_payload));
+        let whole = self.payload_vars(handler).all(|var| carried.iter().any(|leaf| leaf.var() == Some(var)));
+        let roots_carried = prepare.values.roots.iter().flatten().all(|root| carried.contains(root));
+        made_once || pure && (whole || roots_carried || handler.identity_within(&carried))
+    }
+}
+
+/// For each port, whether it is certain that no two payloads get one identity there.
+pub fn settled_endpoints(code: &Code<'_>) -> Vec<bool> {
+    let ports = &code.wiring.ports;
+    let settled = |(id, port): (usize, &super::wiring::Port)| {
+        let Some(identity) = &port.identity else { return true };
+        let mut sites = port.producers.iter().flat_map(|&producer| {
+            let handler = &code.handlers[producer];
+            let calls = handler.calls().map(|(_, call)| call).unique_by(|call| call.register);
+            calls.filter(|call| code.wiring.target(call.effect) == Some(id)).map(move |call| (handler, call))
+        });
+        // Stimuli are kept apart as they are issued, and tags keep the schemas of modeled producers apart.
+        match (sites.next(), sites.next()) {
+            (None, _) => true,
+            (Some((handler, call)), None) => {
+                let converted =
+                    code.wiring.routes[call.effect.index()].iter().any(|route| route.conversion.is_some());
+                !port.outside && !converted && code.identity_fixes_payload(handler, call, identity)
+            }
+            _ => false,
+        }
+    };
+    ports.iter().enumerate().map(settled).collect()
+}

@@ -1,0 +1,252 @@
+//! Symbolic values, and the table that stores compound ones.
+
+use std::sync::Mutex;
+
+use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::search::{Interner, Local};
+
+/// A value in one word. A compound is named by a hash of its content, so nothing about a value depends
+/// on thread timing. [`Terms`] checks every such name against the content, which keeps equality exact.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Value(u64);
+
+/// A short list of values, on the stack.
+pub type Row = SmallVec<[Value; 16]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Special,
+    Int,
+    /// An index into the model's strings and large integers.
+    Literal,
+    /// One of the few values that stimuli draw for a sort of key.
+    Atom,
+    /// A field of one stimulus, equal to nothing else.
+    Own,
+    Tuple,
+    /// `[head, arguments]`: one field made at one site.
+    Derived,
+    /// `[head, identity]`: a field of a row that was there from the start.
+    Initial,
+    /// `[values...]`, sorted: one field of several rows.
+    Several,
+}
+
+const KINDS: [Kind; 9] = [
+    Kind::Special,
+    Kind::Int,
+    Kind::Literal,
+    Kind::Atom,
+    Kind::Own,
+    Kind::Tuple,
+    Kind::Derived,
+    Kind::Initial,
+    Kind::Several,
+];
+const BODY_BITS: u32 = 60;
+const BODY: u64 = (1 << BODY_BITS) - 1;
+const HALF_BITS: u32 = 32;
+
+impl Value {
+    /// No value at all; also the empty tuple.
+    pub const NONE: Self = Self(0);
+    pub const ABSENT: Self = Self(1);
+    /// Stands for a value that nothing in the slice can observe.
+    pub const DEAD: Self = Self(2);
+    pub const FALSE: Self = Self(3);
+    pub const TRUE: Self = Self(4);
+
+    const fn new(kind: Kind, body: u64) -> Self {
+        Self((kind as u64) << BODY_BITS | body & BODY)
+    }
+
+    pub fn kind(self) -> Kind {
+        KINDS[(self.0 >> BODY_BITS) as usize]
+    }
+
+    pub fn bool(value: bool) -> Self {
+        if value { Self::TRUE } else { Self::FALSE }
+    }
+
+    /// `None` if the integer needs more bits than a value has.
+    pub fn int(value: i64) -> Option<Self> {
+        let packed = Self::new(Kind::Int, value as u64);
+        (packed.as_int() == Some(value)).then_some(packed)
+    }
+
+    pub fn as_int(self) -> Option<i64> {
+        (self.kind() == Kind::Int).then_some((self.0 << (64 - BODY_BITS)) as i64 >> (64 - BODY_BITS))
+    }
+
+    /// An index or a count.
+    pub const fn number(value: usize) -> Self {
+        Self::new(Kind::Int, value as u64)
+    }
+
+    /// The inverse of [`Value::number`] and [`Value::literal`]; 0 for `NONE`.
+    pub fn index(self) -> usize {
+        (self.0 & BODY) as usize
+    }
+
+    pub fn literal(index: usize) -> Self {
+        Self::new(Kind::Literal, index as u64)
+    }
+
+    pub fn atom(sort: usize, ordinal: usize) -> Self {
+        Self::new(Kind::Atom, (ordinal as u64) << HALF_BITS | sort as u64)
+    }
+
+    pub fn own(sort: usize, ordinal: usize) -> Self {
+        Self::new(Kind::Own, (ordinal as u64) << HALF_BITS | sort as u64)
+    }
+
+    /// The sort and ordinal of an atom or of a stimulus's own value.
+    pub fn halves(self) -> (usize, usize) {
+        (self.0 as u32 as usize, self.index() >> HALF_BITS)
+    }
+
+    /// The name of a compound, without storing it.
+    pub fn compound(kind: Kind, parts: &[Value]) -> Self {
+        if parts.is_empty() { Self::NONE } else { Self::new(kind, digest(bytemuck::cast_slice(parts))) }
+    }
+
+    pub fn is_compound(self) -> bool {
+        self.0 >> BODY_BITS >= Kind::Tuple as u64
+    }
+
+    /// The model does not say which value this is, so a test on it may go either way.
+    pub fn is_opaque(self) -> bool {
+        self.0 >> BODY_BITS >= Kind::Derived as u64
+    }
+
+    pub fn is_none(self) -> bool {
+        self == Self::NONE
+    }
+}
+
+/// A hash that is the same on every machine and in every run.
+pub fn digest(words: &[u64]) -> u64 {
+    let fold = |state: u64, word: u64| {
+        let product = u128::from(state ^ word) * 0x9e37_79b9_7f4a_7c15;
+        ((product >> 64) as u64 ^ product as u64).wrapping_add(state.rotate_left(23))
+    };
+    fold(words.iter().copied().fold(0x243f_6a88_85a3_08d3, fold), words.len() as u64)
+}
+
+/// The compounds of one search, shared by its threads.
+pub struct TermTable {
+    contents: Interner,
+    names: Mutex<FxHashMap<Value, u32>>,
+}
+
+impl TermTable {
+    pub fn new() -> Self {
+        Self { contents: Interner::new(), names: Mutex::default() }
+    }
+
+    pub fn open(&self) -> Terms<'_> {
+        Terms { table: self, local: self.contents.local(), known: FxHashMap::default() }
+    }
+}
+
+/// One thread's view of a [`TermTable`]. It takes the lock only the first time that it meets a compound.
+pub struct Terms<'t> {
+    table: &'t TermTable,
+    local: Local,
+    known: FxHashMap<Value, &'t [Value]>,
+}
+
+impl<'t> Terms<'t> {
+    pub fn make(&mut self, kind: Kind, parts: &[Value]) -> Value {
+        let name = Value::compound(kind, parts);
+        if name.is_none() {
+            return name;
+        }
+        let stored = match self.known.get(&name) {
+            Some(stored) => *stored,
+            None => {
+                let id = self.table.contents.intern(&mut self.local, bytemuck::cast_slice(parts));
+                self.table.names.lock().expect("no thread panicked").entry(name).or_insert(id);
+                self.fetch(name)
+            }
+        };
+        assert!(stored == parts, "two different values have one hash");
+        name
+    }
+
+    #[cold]
+    fn fetch(&mut self, name: Value) -> &'t [Value] {
+        let id = self.table.names.lock().expect("no thread panicked")[&name];
+        let parts = bytemuck::cast_slice(self.table.contents.get(id));
+        self.known.insert(name, parts);
+        parts
+    }
+
+    pub fn tuple(&mut self, parts: &[Value]) -> Value {
+        self.make(Kind::Tuple, parts)
+    }
+
+    /// Empty for a value that is no compound.
+    pub fn parts(&mut self, value: Value) -> &'t [Value] {
+        if !value.is_compound() {
+            return &[];
+        }
+        match self.known.get(&value) {
+            Some(parts) => parts,
+            None => self.fetch(value),
+        }
+    }
+
+    /// A tuple read as a list of records of `N` values each.
+    pub fn records<const N: usize>(&mut self, list: Value) -> &'t [[Value; N]] {
+        self.parts(list).as_chunks().0
+    }
+
+    pub fn list<const N: usize>(&mut self, records: &[[Value; N]]) -> Value {
+        self.tuple(records.as_flattened())
+    }
+
+    pub fn append(&mut self, list: Value, record: &[Value]) -> Value {
+        let mut parts: SmallVec<[Value; 64]> = SmallVec::from_slice(self.parts(list));
+        parts.extend_from_slice(record);
+        self.tuple(&parts)
+    }
+
+    /// Adds a record to a list that is kept sorted and without repeats.
+    pub fn include<const N: usize>(&mut self, set: Value, record: [Value; N]) -> Value {
+        let records = self.records::<N>(set);
+        if records.contains(&record) {
+            return set;
+        }
+        let mut records: SmallVec<[[Value; N]; 8]> = SmallVec::from_slice(records);
+        records.insert(records.partition_point(|other| *other < record), record);
+        self.list(&records)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_round_trip_or_are_refused() {
+        for value in [0, 1, -1, (1 << 59) - 1, -(1 << 59)] {
+            assert_eq!(Value::int(value).and_then(Value::as_int), Some(value));
+        }
+        assert_eq!(Value::int(1 << 59), None);
+        assert_eq!(Value::int(i64::MIN), None);
+    }
+
+    #[test]
+    fn a_compound_made_on_one_thread_is_read_on_another() {
+        let table = TermTable::new();
+        let parts = [Value::atom(1, 2), Value::TRUE];
+        let made = std::thread::scope(|scope| scope.spawn(|| table.open().tuple(&parts)).join().unwrap());
+        assert_eq!(table.open().parts(made), parts);
+        assert_ne!(made, table.open().tuple(&[parts[1], parts[0]]));
+    }
+}
