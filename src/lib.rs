@@ -5,6 +5,7 @@ mod cases;
 mod check;
 mod cli;
 mod drive;
+mod explore;
 mod files;
 mod finding;
 mod fix;

@@ -7,6 +7,7 @@ mod completions;
 mod console;
 mod drive;
 mod exit;
+mod explore;
 mod fix;
 mod flags;
 mod gating;
@@ -57,6 +58,8 @@ enum Command {
     Fix(Box<fix::Args>),
     /// Draw a model, its verdicts and its traces as one HTML page
     Viz(Box<viz::Args>),
+    /// Serve a page on loopback to step through an obligation's executions
+    Explore(explore::Args),
     /// Join the --json outputs of shards, and gate the whole
     Merge(Box<merge::Args>),
     /// Show statuses, history and proof debt; record a waiver
@@ -81,6 +84,7 @@ fn dispatch(command: Command) -> Result<Verdict, Failure> {
         Command::Replay(args) => replay::run(args),
         Command::Fix(args) => fix::run(*args),
         Command::Viz(args) => viz::run(*args),
+        Command::Explore(args) => explore::run(args),
         Command::Merge(args) => merge::run(*args),
         Command::Ledger(args) => ledger::run(args),
         Command::Init(args) => init::run(args),
