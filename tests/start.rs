@@ -36,3 +36,15 @@ fn an_invalid_model_ends_with_code_2_and_its_place() {
     scratch.write("model.yaml", scratch.read("model.yaml").replace("topic: payments", "topic: payment_"));
     scratch.check("").exits(2).complains("model.yaml:40:44").complains("did you mean `payments`?");
 }
+
+#[test]
+fn the_starter_model_has_one_bug_and_fix_repairs_it() {
+    let scratch = Scratch::new();
+    scratch.run(&["init"]).exits(0).says("disproof check model.yaml");
+    let run = scratch.check("--report report.json").exits(1).says("add_to_balance");
+    let obligations = scratch.json("report.json")["obligations"].clone();
+    assert_eq!(obligations.as_array().unwrap().len(), 1, "{run:?}");
+    assert_eq!(obligations[0]["status"], "disproven");
+    scratch.run(&["fix", "model.yaml", "--write"]).exits(0);
+    scratch.check("--fail-on hazard").exits(0);
+}

@@ -8,6 +8,7 @@ mod properties;
 mod rules;
 mod saved;
 mod schema;
+mod verdicts;
 
 use std::path::{Path, PathBuf};
 

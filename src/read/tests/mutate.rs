@@ -103,3 +103,17 @@ pub fn shuffle_keys(value: &mut Value, rng: &mut Rng) {
         _ => {}
     }
 }
+
+/// Replaces a name wherever it is a key, a value, or the id of a source such as `input:ID`.
+pub fn rename(value: &Value, old: &str, new: &str) -> Value {
+    let text = |text: &str| match text.strip_suffix(old) {
+        Some(kind) if kind.is_empty() || kind.ends_with(':') => format!("{kind}{new}"),
+        _ => text.to_owned(),
+    };
+    match value {
+        Value::String(word) => text(word).into(),
+        Value::Array(items) => items.iter().map(|item| rename(item, old, new)).collect(),
+        Value::Object(map) => map.iter().map(|(key, child)| (text(key), rename(child, old, new))).collect(),
+        _ => value.clone(),
+    }
+}
