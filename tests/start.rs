@@ -46,5 +46,5 @@ fn the_starter_model_has_one_bug_and_fix_repairs_it() {
     assert_eq!(obligations.as_array().unwrap().len(), 1, "{run:?}");
     assert_eq!(obligations[0]["status"], "disproven");
     scratch.run(&["fix", "model.yaml", "--write"]).exits(0);
-    scratch.check("--fail-on hazard").exits(0);
+    scratch.check("--fail-on disproven,hazard").exits(0);
 }
