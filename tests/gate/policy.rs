@@ -28,7 +28,11 @@ fn a_hazard_fails_only_when_asked_for() {
     let here = Scratch::new();
     here.copy("models/incidents/23-oscar-lock-order.yaml", "model.yaml");
     let check = |flags: &str| here.check(&format!("--only hazard.deadlock {flags}"));
-    check("--report report.json").exits(0).says("HAZARD hazard.deadlock").says("waits for");
+    check("--report report.json")
+        .exits(0)
+        .says("HAZARD hazard.deadlock")
+        .says("Each waits for the next")
+        .says("--fail-on disproven,hazard");
     check("--fail-on hazard").exits(1);
     check("--fail-on deadlock").exits(1);
     check("--fail-on lost_work").exits(0);

@@ -84,7 +84,7 @@ impl Terminal {
             None => {
                 field(page, "Trace", PLAIN, &(words::size(trace) + caveat));
                 page.gap();
-                story::steps(page, trace, trace.steps.len());
+                story::steps(page, trace);
                 story::grounds(page, trace, &self.model);
                 page.gap();
             }

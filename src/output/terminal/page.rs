@@ -46,6 +46,10 @@ impl Page {
         }
     }
 
+    pub fn fits(&self, styled: &str) -> bool {
+        self.width.is_none_or(|width| display_width(styled) <= width)
+    }
+
     pub fn finish(self) -> String {
         self.text
     }

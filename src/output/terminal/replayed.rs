@@ -23,7 +23,7 @@ pub fn one(model: &ModelFile, path: &Path, saved: &Trace, result: &Replay, width
         Replay::Violates(trace) => {
             field(&mut page, "Fault", BOLD, &trace.conclusion);
             page.gap();
-            story::steps(&mut page, trace, trace.steps.len());
+            story::steps(&mut page, trace);
             story::grounds(&mut page, trace, model);
         }
         Replay::Blocked { step, reason } => {

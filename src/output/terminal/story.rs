@@ -8,23 +8,30 @@ use crate::output::style::{ACTORS, BAD, BOLD, DIM, PLAIN, WARN, paint};
 use crate::output::words;
 use crate::trace::{Cycle, Premise, Trace};
 
-/// The steps before `end`, numbered. An actor is named where it takes over, so that switches stand out.
-pub fn steps(page: &mut Page, trace: &Trace, end: usize) {
-    let steps = &trace.steps[..end];
-    let actors = steps.iter().map(|step| &step.actor).unique().collect_vec();
-    let (actor_width, number_width) = (widest(&actors), end.to_string().len());
-    for (index, step) in steps.iter().enumerate() {
+/// A column of longer names would squeeze the steps, so such names stand above theirs.
+const WIDEST_ACTOR_COLUMN: usize = 26;
+const MARK_WIDTH: usize = "clash >".len();
+
+/// The numbered steps. An actor is named where it takes over, so that switches stand out.
+pub fn steps(page: &mut Page, trace: &Trace) {
+    let actors = trace.steps.iter().map(|step| &step.actor).unique().collect_vec();
+    let (actor_width, number_width) = (widest(&actors), trace.steps.len().to_string().len());
+    for (index, step) in trace.steps.iter().enumerate() {
         let marks = words::marks(trace, index);
         let (mark, style) = match marks.first() {
             Some(&"clash") => ("clash >", BAD),
             Some(_) => ("fault !", WARN),
             None => ("", PLAIN),
         };
-        let continues = marks.is_empty() && index > 0 && steps[index - 1].actor == step.actor;
+        let takes_over = index == 0 || trace.steps[index - 1].actor != step.actor;
         let colour = ACTORS[actors.iter().position(|&name| *name == step.actor).unwrap_or(0) % ACTORS.len()];
-        let actor = cell(colour, if continues { "" } else { &step.actor }, actor_width);
-        let lead =
-            format!("  {} {:>number_width$}  {actor}  ", cell(style, mark, "clash >".len()), index + 1);
+        let mut lead = format!("  {} {:>number_width$}  ", cell(style, mark, MARK_WIDTH), index + 1);
+        if actor_width <= WIDEST_ACTOR_COLUMN {
+            let name = if takes_over || !marks.is_empty() { &step.actor } else { "" };
+            lead += &cell(colour, name, actor_width + 2);
+        } else if takes_over {
+            page.line(format!("  {:MARK_WIDTH$} {}", "", paint(colour.bold(), &step.actor)));
+        }
         let also = marks.iter().skip(1).map(|mark| format!(" [{mark}]")).join("");
         page.hang(&lead, style, &(step.description.clone() + &also));
     }
@@ -46,22 +53,14 @@ pub fn grounds(page: &mut Page, trace: &Trace, model: &ModelFile) {
 
 fn edges(page: &mut Page, cycle: &Cycle) {
     let deadlock = cycle.edges.iter().all(|edge| edge.kind == "waits");
-    let (ending, relation) = if deadlock {
-        ("so none can go on", "waits for")
-    } else {
-        ("so no serial order fits", "must come before")
-    };
+    let heading = if deadlock { "Each waits for the next" } else { "Each must come before the next" };
     page.gap();
-    page.hang("  ", BOLD, &format!("The {} is this cycle, {ending}:", cycle.name));
+    page.hang("  ", BOLD, &format!("{heading}, in a cycle ({}):", cycle.name));
     for edge in &cycle.edges {
         let [from, to] = edge.steps.map(|index| index + 1);
-        let kind = if deadlock { String::new() } else { format!("{}, ", edge.kind) };
-        page.hang(
-            "    - ",
-            PLAIN,
-            &format!("{} {relation} {} ({kind}steps {from} and {to}):", edge.from, edge.to),
-        );
-        page.hang("      ", PLAIN, &edge.explanation);
+        page.hang("    - ", PLAIN, &format!("{} -> {}", edge.from, edge.to));
+        let why = edge.explanation.trim_end_matches('.');
+        page.hang("      ", PLAIN, &format!("{why} ({}, steps {from} and {to}).", edge.kind));
     }
 }
 

@@ -62,7 +62,10 @@ impl Summary<'_> {
                 (None, Outcome::Proven) => String::new(),
                 (None, _) => refer(finding, footnotes),
             };
-            page.line(format!("  {verdict}  {}  {remark}", cell(PLAIN, &finding.id, id_width)));
+            let row = format!("  {verdict}  {}  ", cell(PLAIN, &finding.id, id_width));
+            // A trace's size is also told above, so it can give way on a narrow terminal.
+            let has_room = finding.trace.is_none() || page.fits(&format!("{row}{remark}"));
+            page.line(if has_room { row + &remark } else { row });
             for detail in self.details(finding, ruling) {
                 page.hang(&format!("  {:verdict_width$}    - ", ""), DIM, &detail);
             }
@@ -102,12 +105,13 @@ impl Summary<'_> {
         }
         if has(Outcome::Clean) && findings.cutoff.is_none() {
             let further = if self.run.setup.settings.deepen || findings.bounds.requests >= Bounds::MAX {
-                "--deepen and a longer --time-limit".to_owned()
+                "--deepen with a longer --time-limit".to_owned()
             } else {
                 format!("--requests {} or --deepen", findings.bounds.requests + 1)
             };
-            advice.push(format!("`clean` is not a proof. Search further with {further}."));
+            advice.push(format!("`clean` is not a proof; {further} searches further."));
         }
+        advice.extend(self.unguarded());
         advice.extend(findings.cutoff.map(|cutoff| after_cutoff(cutoff, findings.finished)));
         if !advice.is_empty() {
             page.line(paint(BOLD, "Next:"));
@@ -115,6 +119,19 @@ impl Summary<'_> {
         for line in advice {
             page.hang("  - ", PLAIN, &line);
         }
+    }
+
+    /// A gate that passes below a trace needs a word of explanation.
+    fn unguarded(&self) -> Option<String> {
+        let passing = self.judgement.of(self.run).filter(|(_, ruling)| **ruling == Ruling::Passes);
+        let needed = passing.flat_map(|(finding, _)| {
+            let hazard = (is_hazard(finding) && finding.trace.is_some()).then_some("hazard");
+            hazard.into_iter().chain((finding.outcome == Outcome::Conditional).then_some("conditional"))
+        });
+        let list = needed.sorted().dedup().join(",");
+        (!list.is_empty() && self.judgement.standing() != Standing::Failed).then(|| {
+            format!("The traces above do not fail the gate. With --fail-on disproven,{list} they would.")
+        })
     }
 
     fn gate(&self, page: &mut Page) {

@@ -84,3 +84,14 @@ fn a_long_step_wraps_within_its_column_and_control_characters_are_spelt_out() {
                             order\n";
     assert!(text.contains(expected), "{text}");
 }
+
+#[test]
+fn a_long_actor_name_stands_above_its_steps() {
+    let mut finding = disproof("x", "card", &["reads", "commits"]);
+    let steps = &mut finding.trace.as_mut().unwrap().steps;
+    steps.iter_mut().for_each(|step| step.actor = "operation.reserve_inventory attempt 1".into());
+    let text = tell(&mut Terminal::new(ModelFile::default(), None, false), &[finding]);
+    let expected =
+        "          operation.reserve_inventory attempt 1\n  clash > 1  reads\n          2  commits\n";
+    assert!(text.contains(expected), "{text}");
+}
