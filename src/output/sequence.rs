@@ -69,7 +69,7 @@ fn label(event: &Event) -> String {
 }
 
 fn row(object: &str, selector: &Fields) -> String {
-    if selector.is_empty() { object.into() } else { format!("{object}[{}]", selector.values().join(", ")) }
+    if selector.is_empty() { object.into() } else { format!("{object}({})", selector.values().join(", ")) }
 }
 
 fn ending(how: Ending) -> &'static str {

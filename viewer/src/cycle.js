@@ -1,6 +1,6 @@
 // The dependency cycle of an anomaly, or who waits for whom in a deadlock.
 
-import { arrowhead, breakable, html, svg } from "./dom.js";
+import { arrowhead, html, svg } from "./dom.js";
 import { textWidth } from "./layout.js";
 import { stepHref } from "./route.js";
 import { hueOf } from "./sequence.js";
@@ -52,7 +52,7 @@ export function cycleSection(card, trace, cycle) {
       index > 0 ? ", " : " ",
       html("a", { href: stepHref(card, step) }, `step\u00a0${step + 1}`),
     ]);
-    return html("li", {}, breakable(explanation), links);
+    return html("li", {}, explanation, links);
   });
   const title = cycle.name === "deadlock" ? "Deadlock: who waits for whom" : `${cycle.name}: the cycle`;
   return html(

@@ -1,6 +1,6 @@
 // The operation view: requirements with their verdicts, inputs, and the program.
 
-import { breakable, classes, html } from "./dom.js";
+import { classes, html } from "./dom.js";
 import { playLink } from "./panel.js";
 import { href, stepHref } from "./route.js";
 import { sourceLink } from "./source.js";
@@ -10,7 +10,7 @@ import { STATUSES, chip, matters, propertyName } from "./status.js";
 function requirement(card, operation) {
   const name = html("a", { href: href({ operation, obligation: card.id }) }, propertyName(card));
   const about = [card.subject !== operation && `of ${card.subject}`, card.key && `by ${card.key}`];
-  const text = html("span", { class: "muted" }, breakable(about.filter(Boolean).join(" ")));
+  const text = html("span", { class: "muted" }, about.filter(Boolean).join(" "));
   return html("li", {}, chip(card.status), html("span", {}, name, " ", text), playLink(card));
 }
 
@@ -40,8 +40,8 @@ function lineList(lines, cards, operation) {
       "div",
       {},
       html("b", {}, line.keyword.replaceAll("_", " ")),
-      line.subject && [" ", html("code", {}, breakable(line.subject))],
-      [" ", html("span", { class: "muted" }, breakable(line.detail))],
+      line.subject && [" ", html("code", {}, line.subject)],
+      [" ", html("span", { class: "muted" }, line.detail)],
       line.facts.map((fact) => [" ", html("span", { class: "tag" }, fact)]),
       marks.length > 0 && html("div", { class: "marks" }, marks),
     );

@@ -20,7 +20,7 @@ function basisOf(card) {
 
 /** @param {Evidence} evidence */
 function evidenceItem({ subject, message }) {
-  return [subject && !message.includes(subject) && [html("code", {}, subject), " "], breakable(message)];
+  return [subject && !message.includes(subject) && [html("code", {}, subject), " "], message];
 }
 
 /** @param {Waiver} waiver */
@@ -65,9 +65,9 @@ function cardElement(card) {
   const body = html(
     "div",
     { class: "card-body" },
-    html("p", {}, breakable(card.summary), " ", basis?.text),
+    html("p", {}, card.summary, " ", basis?.text),
     listing("Waiver", card.waivers.map(waiverText)),
-    listing("Assumptions", card.assumptions.map(breakable)),
+    listing("Assumptions", card.assumptions),
     listing("Evidence", card.evidence.map(evidenceItem)),
     card.trace && traceSection(card, card.trace),
     html(

@@ -1,7 +1,7 @@
 // The trace player: the diagram, controls, and the state after the current step.
 
 import { cycleSection } from "./cycle.js";
-import { breakable, classes, fill, html, listing, plural } from "./dom.js";
+import { classes, fill, html, listing, plural } from "./dom.js";
 import { waiverText } from "./panel.js";
 import { stepHref } from "./route.js";
 import { sequenceDiagram } from "./sequence.js";
@@ -11,7 +11,7 @@ import { boundsText, chip, propertyName } from "./status.js";
 
 /** @param {Premise} premise */
 function premiseItem({ text, location }) {
-  return [breakable(text), " ", sourceLink(location)];
+  return [text, " ", sourceLink(location)];
 }
 
 /** @param {Card} card @param {Trace} trace */
@@ -32,7 +32,7 @@ function verdictHeader(card, trace) {
       html("code", {}, card.subject),
       html("span", { class: "muted" }, size.filter(Boolean).join(", ")),
     ),
-    html("h2", {}, breakable(trace.conclusion || `This fails: ${card.summary}`)),
+    html("h2", {}, trace.conclusion || `This fails: ${card.summary}`),
     listing("Only if", trace.assumed.map(premiseItem)),
     listing("Waiver", card.waivers.map(waiverText)),
   );
@@ -137,7 +137,7 @@ export class Player {
       );
     }
     const number = this.index + 1;
-    const answers = choices.map(({ question, answer }) => [breakable(question), " ", html("b", {}, answer)]);
+    const answers = choices.map(({ question, answer }) => [question, " ", html("b", {}, answer)]);
     return [
       html("h2", {}, `State after step ${number}`),
       stateAfter(this.trace, this.index),

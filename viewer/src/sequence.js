@@ -33,11 +33,20 @@ function lifelines(trace, row) {
     const acts = trace.frames[row].actor === name;
     const own = trace.frames.slice(0, row).filter((frame) => frame.actor === name);
     const now = acts ? [...own, trace.frames[row]] : own;
-    const half = (/** @type {Frame[]} */ frames) => {
+    const actsLater = trace.frames.slice(row + 1).some((frame) => frame.actor === name);
+    const half = (/** @type {Frame[]} */ frames, /** @type {boolean} */ active) => {
       const runs = kind === "attempt" && frames.length > 0 && !frames.some((frame) => frame.ending);
-      return html("i", { class: classes(runs && "runs", runs && !!frames.at(-1)?.in_transaction && "open") });
+      const open = runs && frames[frames.length - 1].in_transaction;
+      return html("i", {
+        class: classes(runs && "runs", open && "open", runs && !open && !active && "idle"),
+      });
     };
-    return html("div", { class: `lifeline ${hueOf(trace, name)}` }, half(own), half(now));
+    return html(
+      "div",
+      { class: `lifeline ${hueOf(trace, name)}` },
+      half(own, acts || actsLater),
+      half(now, actsLater),
+    );
   });
 }
 
@@ -71,8 +80,8 @@ function stepBadges(trace, index) {
 function stepRow(trace, frame, index) {
   const mark = { from: frame.actor, to: frame.actor, label: "", reply: false };
   const arrows = (frame.arrows.length > 0 ? frame.arrows : [mark]).map((arrow) => arrowElement(trace, arrow));
-  const who = html("div", { class: "who" }, html("b", {}, frame.actor), stepBadges(trace, index));
-  const link = frame.location && [" ", sourceLink(frame.location)];
+  const link = frame.location && sourceLink(frame.location);
+  const who = html("div", { class: "who" }, link, html("b", {}, frame.actor), stepBadges(trace, index));
   return html(
     "li",
     { class: classes("step", hueOf(trace, frame.actor), frame.fault && "fault", frame.clash && "clash") },
@@ -80,7 +89,7 @@ function stepRow(trace, frame, index) {
       "div",
       { class: "sentence" },
       html("span", { class: "number" }, index + 1),
-      html("div", {}, who, breakable(frame.description), link),
+      html("div", {}, who, frame.description),
     ),
     html("div", { class: "lanes" }, html("div", { class: "lifelines" }, lifelines(trace, index)), arrows),
   );
@@ -101,5 +110,5 @@ export function sequenceDiagram(trace) {
     html("div", { class: "lanes" }, heads),
   );
   const table = html("div", { style: `--lanes: ${trace.lanes.length}` }, header, html("ol", {}, rows));
-  return { element: html("div", { class: classes("sequence", trace.bare && "bare") }, table), rows };
+  return { element: html("div", { class: "sequence" }, table), rows };
 }

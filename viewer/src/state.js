@@ -35,7 +35,7 @@ export function fieldTable(fields, before = fields) {
     const shown = differs
       ? [was && html("del", {}, breakable(was)), value && html("ins", {}, breakable(value))]
       : breakable(value ?? "");
-    return [html("dt", {}, breakable(name)), html("dd", {}, shown)];
+    return html("div", {}, html("dt", {}, breakable(name)), html("dd", {}, shown));
   });
   return html("dl", {}, rows);
 }
@@ -44,12 +44,7 @@ export function fieldTable(fields, before = fields) {
 function itemElement({ item, before, after }) {
   const changed = JSON.stringify(before) !== JSON.stringify(after);
   const news = !before ? "new" : !after ? "gone" : changed && "changed";
-  const title = html(
-    "div",
-    {},
-    html("code", {}, breakable(item)),
-    news && html("span", { class: "news" }, news),
-  );
+  const title = html("div", {}, html("code", {}, item), news && html("span", { class: "news" }, news));
   return html("div", { class: classes("item", news) }, title, after && fieldTable(after, before ?? after));
 }
 

@@ -47,5 +47,5 @@ export function propertyName(card) {
 /** @param {Bounds} bounds */
 export function boundsText({ requests, crashes, duplicates }) {
   const parts = [plural(requests, "request"), plural(crashes, "crash", "crashes")];
-  return [...parts, plural(duplicates, "duplicate")].join(", ");
+  return [...parts, plural(duplicates, "duplicate")].filter((part) => !part.startsWith("0")).join(", ");
 }

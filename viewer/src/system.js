@@ -1,6 +1,6 @@
 // The system view: the graph, with search, zoom and a selection.
 
-import { arrowhead, breakable, fill, html, listing, svg } from "./dom.js";
+import { arrowhead, fill, html, listing, svg } from "./dom.js";
 import { KIND_NAMES, cardsAbout, drawEdge, drawNode, legend, verdictOf } from "./graph.js";
 import { compactLayout, fullLayout, nodeKey } from "./layout.js";
 import { href } from "./route.js";
@@ -150,12 +150,12 @@ function nodeDetails(node, edges) {
   const linked = (/** @type {"from" | "to"} */ end) =>
     edges
       .filter((edge) => nodeKey(edge[end]) !== nodeKey(node))
-      .map((edge) => [html("code", {}, edge[end].id), " ", breakable(edge.labels.join(", "))]);
+      .map((edge) => [html("code", {}, edge[end].id), " ", edge.labels.join(", ")]);
   return html(
     "div",
     { class: "details" },
     html("h3", {}, KIND_NAMES[node.kind]),
-    node.details.map((detail) => html("p", {}, breakable(detail))),
+    node.details.map((detail) => html("p", {}, detail)),
     listing("From", linked("from")),
     listing("To", linked("to")),
     html(
