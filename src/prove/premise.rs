@@ -20,7 +20,7 @@ premises! {
     // Values
     AdmitsNothing KeyPart PayloadIdentified OneComponentPerPosition RootIsRepeatable Deterministic
     RebuiltByReplay RebuiltFromStable SettledProducer
-    ResultOfFixedRequest ResultOfSameSchema TargetReplays TargetAnswers ErrorNotRetryable
+    ResultOfFixedRequest ResultOfSameSchema TargetReplays ErrorNotRetryable
     ReplayStable ResultKeyStable ErrorTerminal IntentOfOwnClass NotRaced
     // Transactions
     CommitKeyStable NoUnstableCommitKey OnlyBlindWrites SelectorStable WrittenValuesStable Unversioned
@@ -44,7 +44,7 @@ premises! {
     HolderSameSelector LockComesFirst LockCovers
     // Serializability
     AllSerializable OneCursor OwnLock CommittedRead WriteOrder ReadLocked WriteLocked ReadHeld
-    CheckSameSelector VersionCompared VersionReadFirst VersionNeverRepeats WriteBumped
+    CheckSameSelector VersionCompared VersionReadFirst VersionNeverRepeats WriteBumped BumpFindsTheRow
     ComparedWithThisRead ComparesAllConflicts NoOwnWriteBetween ReaderWritesNothing ReadsAtOneInstant
     LockedReadPinned WriteHeld
     // Transaction ordering

@@ -179,7 +179,8 @@ impl Edge<'_> {
             "the version can repeat, since rows are deleted and created again".into()
         })?;
         let bumped = !self.has_explicit_versions() || self.is_bumped(writer);
-        Premise::WriteBumped.demand(bumped, || "that write has no `bump_version`".into())?;
+        Premise::WriteBumped
+            .demand(bumped, || "no `bump_version` is sure to reach the rows of that write".into())?;
         Ok(format!("A later guard checks that the version has not changed since {}.", self.text(reader)))
     }
 

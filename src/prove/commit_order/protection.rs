@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Edge;
 use crate::model::{BindingId, Generation, Isolation, Operand, Path, Ref, Source, Statement, StatementKind};
-use crate::prove::access::{Access, Mode, selector};
+use crate::prove::access::{Access, Mode, changed, selector};
 use crate::prove::premise::Premise;
 
 impl<'a> Edge<'a> {
@@ -107,10 +107,25 @@ impl<'a> Edge<'a> {
     }
 
     pub(super) fn is_bumped(&self, access: &Access) -> bool {
-        let bumps = |statement: &StatementKind| matches!(statement, StatementKind::BumpVersion { .. });
+        let bumps = |(index, statement): (usize, &Statement)| {
+            matches!(statement.kind, StatementKind::BumpVersion { .. })
+                && self.selects_like(&statement.kind, access)
+                && Premise::BumpFindsTheRow.holds(self.selects_same_rows_at(index, access))
+        };
         access.mode == Mode::Write
             && (matches!(access.statement, StatementKind::Insert { .. } | StatementKind::Delete { .. })
-                || self.with_same_selector(access, self.body(access)).any(bumps))
+                || self.body(access).iter().enumerate().any(bumps))
+    }
+
+    /// Whether the transaction leaves the fields of the access's selector alone between it and `index`.
+    fn selects_same_rows_at(&self, index: usize, access: &Access) -> bool {
+        let (model, object) = (self.accesses.model, access.object);
+        let selected = self.accesses.fields_of(access.selector(), object);
+        let between = self.body(access)[index.min(access.index)..index.max(access.index)].iter();
+        between
+            .filter(|statement| statement.kind.object() == Some(object))
+            .filter_map(|statement| changed(model, &statement.kind, object))
+            .all(|fields| !selected.iter().any(|field| fields.touches(field)))
     }
 
     pub(super) fn isolation(&self, access: &Access) -> Isolation {

@@ -56,10 +56,6 @@ impl Stability<'_> {
         })?;
         let replays = self.replaying.contains(&target);
         Premise::TargetReplays.demand(replays, || format!("{callee} is not proven to replay its result"))?;
-        // Result replay compares answers, so it says nothing of an attempt that gives none.
-        let silent =
-            self.wiring.flow(target).steps.iter().any(|&end| matches!(model[end].kind, StepKind::Complete));
-        Premise::TargetAnswers.demand(!silent, || format!("{callee} can `complete` with no answer"))?;
         let mut support = fixed.with(format!("{callee} is proven to give one result to repeats of {name}."));
         support.leans.extend(replays.then_some(target));
         Ok(support)

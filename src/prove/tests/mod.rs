@@ -1,5 +1,7 @@
 //! The rules against the fixtures' expected verdicts, and against the search.
 
+mod attack;
+mod premises;
 mod reasons;
 
 use std::collections::BTreeMap;
