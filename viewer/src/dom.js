@@ -50,7 +50,7 @@ export function classes(...names) {
 
 /** Text that may wrap inside an id, after a dot or an underscore. @param {string} text */
 export function breakable(text) {
-  return text.split(/(?<=[._[(])(?=\w)/).map((part, index) => [index > 0 && html("wbr"), part]);
+  return text.split(/(?<=[._])(?=\w)/).map((part, index) => [index > 0 && html("wbr"), part]);
 }
 
 /** A titled list, or nothing if it is empty. @param {string} title @param {Child[]} items */

@@ -137,7 +137,7 @@ export class Player {
       );
     }
     const number = this.index + 1;
-    const answers = choices.map(({ question, answer }) => [question, " ", html("b", {}, answer)]);
+    const answers = choices.map(({ question, answer }) => [question, ": ", html("b", {}, answer)]);
     return [
       html("h2", {}, `State after step ${number}`),
       stateAfter(this.trace, this.index),
@@ -145,7 +145,7 @@ export class Player {
       values.map(({ title, fields }) =>
         html("div", { class: "item" }, html("code", {}, title), fieldTable(fields)),
       ),
-      listing("It could have gone another way", answers),
+      listing("Choices", answers),
       location && [sourceLink(location, `${location.file}:${location.line}`), excerpt(this.page, location)],
     ];
   }
