@@ -40,7 +40,11 @@ export async function visit(test, url, allowed, options = {}) {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, ...options });
   const problems = [];
   page.on("pageerror", (error) => problems.push(error.stack));
-  page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
+  page.on("console", (message) => {
+    // Chromium asks any server for an icon, and stateright's Explorer has none.
+    const isIcon = message.location().url.endsWith("/favicon.ico");
+    if (message.type() === "error" && !isIcon) problems.push(message.text());
+  });
   page.on("request", (request) => allowed(request.url()) || problems.push(`request for ${request.url()}`));
   test.after(async () => {
     await page.close();
