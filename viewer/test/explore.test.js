@@ -50,5 +50,6 @@ test("the Explorer leads to the double charge, in our words", { timeout: 120_000
   await take("charge_card attempt 1 crashes");
   await take("charge_card attempt 2");
   await take("VIOLATION: charge_card attempt 2 calls payment provider");
-  await page.locator(".main-flex-right", { hasText: "is called twice" }).waitFor();
+  await page.locator(".main-flex-right", { hasText: "VIOLATION" }).waitFor();
+  assert.match(await page.locator(".main-flex-right").innerText(), /payment provider .*twice/);
 });
