@@ -15,6 +15,7 @@ as_owner() (
   if ((EUID == 0)); then runuser -u postgres -- "$@"; else "$@"; fi
 )
 control() { as_owner "$(dirname "$initdb")/pg_ctl" --pgdata data --silent --wait "$@"; }
+# shellcheck disable=SC2317,SC2329 # the trap calls it
 stop() {
   [[ ! -e $folder/data/postmaster.pid ]] || control stop --mode immediate
   rm -rf "$folder"

@@ -65,6 +65,9 @@ pub struct Schedule {
     pub name: String,
     /// The model's runtime rules this schedule out, so only the real broker and dispatch can be tested by it.
     pub needs_dispatch: bool,
+    /// A choice of the trace that no command makes, so that a quiet run shows nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsteered: Option<String>,
     pub rows: Vec<StoredRow>,
     /// In order of publication.
     pub messages: Vec<Message>,

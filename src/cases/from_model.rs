@@ -164,6 +164,7 @@ impl Scripts<'_> {
         self.schedules.push(Schedule {
             name: std::iter::once(name).chain(remarks).join(", "),
             needs_dispatch,
+            unsteered: None,
             rows: seeds.rows(&mut palette),
             messages,
             actions: self.actions(script, stimuli, &expect.unwrap_or_default()),

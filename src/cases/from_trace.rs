@@ -6,7 +6,7 @@ use super::file::{Action, Answers, Mark, Message, Point, Schedule, Until};
 use super::seed::{Seeds, steering_paths};
 use super::values::Palette;
 use super::{Scope, flow};
-use crate::model::{Disposition, InputId, Model, ObjectId, Path};
+use crate::model::{Disposition, InputId, Model, ObjectId, Path, StepKind};
 use crate::trace::{Ending, Event, Fields, Trace};
 
 /// Something that an attempt of the trace sent.
@@ -54,6 +54,7 @@ pub fn schedule(model: &Model, trace: &Trace, scope: &Scope) -> Schedule {
     Schedule {
         name: "the trace".into(),
         needs_dispatch: false,
+        unsteered: race_winner(model, trace).map(|effect| format!("{effect} wins a race")),
         rows: seeds.rows(&mut palette),
         messages: messages.into_values().collect(),
         actions,
@@ -62,6 +63,20 @@ pub fn schedule(model: &Model, trace: &Trace, scope: &Scope) -> Schedule {
 
 fn events(trace: &Trace) -> impl Iterator<Item = (&str, &Event)> {
     trace.steps.iter().flat_map(|step| step.events.iter().map(|event| (step.actor.as_str(), event)))
+}
+
+/// An effect whose result the trace takes from a `race`.
+fn race_winner<'a>(model: &Model, trace: &'a Trace) -> Option<&'a String> {
+    let handles = model.steps.iter().flat_map(|step| match &step.kind {
+        StepKind::Race { handles, bind: Some(_) } => &handles[..],
+        _ => &[],
+    });
+    let raced: Vec<_> =
+        handles.filter_map(|&handle| Some(&model[model.bound_effect(handle)?].name)).collect();
+    events(trace).find_map(|(_, event)| match event {
+        Event::Joined { effect, .. } => raced.contains(&effect).then_some(effect),
+        _ => None,
+    })
 }
 
 fn mark(event: &Event) -> Option<Mark> {
@@ -219,7 +234,7 @@ fn found_rows<'a>(model: &'a Model, trace: &Trace) -> Seeds<'a> {
                     seeds.add(object, row);
                 }
             }
-            Event::Wrote { statement, values, .. } if statement == "insert" || statement == "upsert" => {
+            Event::Wrote { statement, values, .. } if creates(model, object, statement, values) => {
                 let identity = model[object].identity.iter().map(Path::to_string);
                 let given =
                     |name: String| Some((name.clone(), selector.get(&name).or(values.get(&name))?.clone()));
@@ -234,6 +249,12 @@ fn found_rows<'a>(model: &'a Model, trace: &Trace) -> Seeds<'a> {
         }
     }
     seeds
+}
+
+/// An upsert has the identity among its values only when it inserts.
+fn creates(model: &Model, object: ObjectId, statement: &str, values: &Fields) -> bool {
+    let has_identity = model[object].identity.iter().any(|path| values.contains_key(&path.to_string()));
+    statement == "insert" || (statement == "upsert" && has_identity)
 }
 
 /// The fields of a row that steer a run, if its whole identity is known.

@@ -67,13 +67,17 @@ impl<'a> Seeds<'a> {
             let mut identity = self.model[object].identity.iter().map(Path::to_string);
             *other == object && identity.all(|name| row.get(&name) == fields.get(&name))
         };
-        match self.rows.iter().position(same) {
+        let known = self.rows.iter().position(same);
+        if self.missing.iter().any(forbidden) {
+            return known.is_some();
+        }
+        match known {
             Some(index) => {
                 for (name, text) in fields {
                     self.rows[index].1.entry(name).or_insert(text);
                 }
             }
-            None if self.missing.iter().any(forbidden) => return false,
+
             None => self.rows.push((object, fields)),
         }
         true

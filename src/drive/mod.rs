@@ -143,7 +143,12 @@ impl<'a> Session<'a> {
             Judgement::Violated(reason) => tally.violation = Some(shown(reason)),
             Judgement::Doubtful(reason) => tally.doubts.push(shown(reason)),
             Judgement::Idle(reason) => drop(tally.idle.get_or_insert(reason)),
-            Judgement::Held => tally.held += 1,
+            Judgement::Held => match &schedule.unsteered {
+                Some(choice) => {
+                    tally.idle = Some(format!("it held, but no schedule can make sure that {choice}"))
+                }
+                None => tally.held += 1,
+            },
         }
         Ok(())
     }

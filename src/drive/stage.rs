@@ -288,13 +288,16 @@ impl<'a> Stage<'a> {
         }
     }
 
+    /// The attempts take turns, so that those which a schedule leaves running do overlap.
     fn finish_live(&mut self) -> Result<(), Halt> {
         let mut last_move = Instant::now();
         loop {
             let live = (0..self.progress.len()).filter(|&attempt| self.is_live(attempt)).collect_vec();
             let before = self.steps;
             for &attempt in &live {
-                while self.is_live(attempt) && self.step(attempt)? {}
+                if self.is_live(attempt) {
+                    self.step(attempt)?;
+                }
             }
             if live.is_empty() {
                 return Ok(());

@@ -36,7 +36,7 @@ pub fn test_all(cases: &[Case], driver: &mut dyn Driver) -> Vec<TestResult> {
     cases.iter().map(|case| session.test(case).unwrap()).collect()
 }
 
-/// A proof's case passes and a disproof's fails, unless the schedule needs the real runtime.
+/// A proof's case passes and a disproof's fails, unless the schedule needs the real runtime or a race.
 fn agrees(folder: &str) {
     let mut wrong = Vec::new();
     let paths = models(folder);
@@ -46,7 +46,11 @@ fn agrees(folder: &str) {
         let cases = cases_of(&model);
         for (case, result) in cases.iter().zip(test_all(&cases, &mut Interpreter::new(&model))) {
             let expected = match case.verdict {
-                _ if case.schedules.iter().all(|schedule| schedule.needs_dispatch) => {
+                _ if case
+                    .schedules
+                    .iter()
+                    .all(|schedule| schedule.needs_dispatch || schedule.unsteered.is_some()) =>
+                {
                     TestOutcome::Inconclusive
                 }
                 Outcome::Proven | Outcome::Clean => TestOutcome::Passed,

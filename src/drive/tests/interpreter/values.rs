@@ -14,6 +14,8 @@ pub(super) fn key_names(model: &Model) -> BTreeSet<String> {
     let of_key = |key: &Key| key.components.iter().map(|one| one.path.clone()).collect_vec();
     let mut paths = model.objects.iter().flat_map(|object| object.identity.clone()).collect_vec();
     paths.extend(model.obligations().iter().flat_map(|obligation| of_key(&obligation.key)));
+    let identities = model.channels.iter().flat_map(|channel| &channel.identity.value);
+    paths.extend(identities.flat_map(|mapping| &mapping.0).flat_map(|(_, tuple)| tuple.clone()));
     for input in model.input_ids() {
         paths.extend(
             model[input].schemas.iter().filter_map(|&id| model.input_identity(input, id)).flatten().cloned(),
@@ -34,6 +36,16 @@ pub(super) fn key_names(model: &Model) -> BTreeSet<String> {
         }
     }
     paths.iter().map(|path| path.last().to_owned()).collect()
+}
+
+/// Whether some selector compares the field with a value of this root's name, which makes them one sort.
+fn selects(model: &Model, field: &str, root: &Ref) -> bool {
+    let statements = model.transactions.iter().flat_map(|transaction| &transaction.statements);
+    let mut equalities =
+        statements.filter_map(|statement| statement.kind.target()).flat_map(|target| &target.equalities);
+    equalities.any(|one| {
+        one.field.last() == field && matches!(&one.value, Operand::Value(value) if value.path == root.path)
+    })
 }
 
 impl Interpreter<'_> {
@@ -70,6 +82,7 @@ impl Interpreter<'_> {
         };
         let field = |name: String| {
             let namesake = roots.iter().find(|root| root.path.last() == name && !is_overwritten(root));
+            let namesake = namesake.or_else(|| roots.iter().find(|root| selects(self.model, &name, root)));
             let copied = namesake.filter(|_| self.keys.contains(&name)).map(|root| attempt.get(root));
             let computed = || json!(digest(format!("{name} {:?} {all}", values.origin))[..8]);
             (name.clone(), copied.unwrap_or_else(computed))
