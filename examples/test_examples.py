@@ -74,7 +74,10 @@ class FlashSaleOnPostgres(DrivenTest):
         self.assertEqual(set(self.states(FIXED).values()), {"verified"})
 
     def test_the_fixed_service_withstands_the_traces_of_the_buggy_model(self) -> None:
-        traces = (CHARGE, RESERVE, RESUME, RESTOCK, DEADLOCK)
+        # In the whole shop, the first fix would keep the second delivery of this trace from ever being sent.
+        billing = self.cases(BUGGY, "--scope=billing")
+        self.assert_all_pass(self.drive(billing, "flash_sale_driver.py fixed --postgres", CHARGE))
+        traces = (RESERVE, RESUME, RESTOCK, DEADLOCK)
         self.assert_all_pass(self.drive(self.cases(BUGGY), "flash_sale_driver.py fixed --postgres", *traces))
 
     def test_a_proven_obligation_fails_without_the_dedup_insert(self) -> None:

@@ -39,7 +39,8 @@ fn a_trace_becomes_a_schedule_with_typed_payloads() {
     assert!(order["quantity"].is_i64() && order["amount"].is_i64() && order["quantity"] != order["amount"]);
     assert_eq!(schedule["rows"][0]["fields"]["sku"], order["sku"]);
     assert_eq!(schedule["messages"][1]["effect"], "queue_payment");
-    assert_eq!(actions(schedule).iter().filter(|&&action| action == "start").count(), 3);
+    let starts = schedule["actions"].as_array().unwrap().iter().filter(|action| action["input"] == "unpaid");
+    assert_eq!(starts.count(), 2);
 }
 
 #[test]

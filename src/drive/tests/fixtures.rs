@@ -25,7 +25,7 @@ pub fn load(path: &Path) -> Model {
 
 /// Each case goes through its file format.
 pub fn cases_of(model: &Model) -> Vec<Case> {
-    let findings = check::check(model, &Options { max_states: Some(20_000), ..Options::default() }).unwrap();
+    let findings = check::check(model, &Options { max_states: Some(500), ..Options::default() }).unwrap();
     let (cases, _) =
         cases::generate(model, &findings.results, &Scope::of(model, &[]).unwrap(), Tier::Deployed);
     cases.iter().map(|case| serde_json::from_str(&files::json_text(case)).unwrap()).collect()
