@@ -121,7 +121,7 @@ impl Generator {
     }
 
     fn root(mut self) -> Value {
-        let operations = self.pick(&[1, 1, 1, 2, 2, 2, 3]);
+        let operations = self.pick(&[1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3]);
         self.plan_inputs(operations);
         let mut root = json!({});
         if let Generation::Dsl(version) = self.generation {

@@ -18,7 +18,8 @@ impl Generator {
             Theme::Repeats if self.inputs.len() == 1 => self.pick(&[1, 2, 2, 3, 3, 4]),
             Theme::Repeats => self.pick(&[1, 1, 2, 2, 3]),
             Theme::Topology => self.pick(&[1, 1, 2]),
-            Theme::Storage => self.pick(&[1, 1, 1, 1, 1, 1, 1, 2]),
+            Theme::Storage if self.inputs.len() == 1 => self.pick(&[1, 1, 1, 1, 1, 1, 1, 2]),
+            Theme::Storage => 1,
         };
         self.block(scope.clone(), usize::MAX, End::Terminal)
     }

@@ -78,7 +78,9 @@ impl Generator {
         }
         self.bump_versions(&mut body);
         let mut transaction = self.transaction(scope, &body);
-        if self.since(4) && self.chance(if self.theme == Theme::Storage { 85 } else { 4 }) {
+        // Rivals share a closure, so a second requirement mostly repeats the search of the first.
+        let is_first = self.theme == Theme::Storage && self.operation == 0;
+        if self.since(4) && (is_first || self.chance(4)) {
             transaction["requirements"] = self.transaction_requirements(scope);
         }
         let mut step = self.step_of(transaction);

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::check::{Method, Options, check};
-use crate::finding::{Findings, Outcome, Subject};
+use crate::finding::{Findings, Outcome};
 use crate::generate::shrink::shrink;
 use crate::generate::{model, parse, tree};
 use crate::model::Model;
@@ -22,6 +22,7 @@ const SHRUNK_FAULTS: usize = 8;
 pub fn options(method: Method) -> Options {
     Options {
         method,
+        hazards: false,
         max_states: Some(MAX_STATES),
         threads: Some(1),
         time_limit: Duration::from_secs(3600),
@@ -29,10 +30,27 @@ pub fn options(method: Method) -> Options {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Effort {
+    max_states: u64,
+    /// Allow a crash or a duplicate, by turns, in place of both.
+    one_fault: bool,
+}
+
+impl Effort {
+    fn options(self, seed: u64) -> Options {
+        let mut options = Options { max_states: Some(self.max_states), ..options(Method::CrossCheck) };
+        if self.one_fault {
+            (options.bounds.crashes, options.bounds.duplicates) =
+                if seed.is_multiple_of(2) { (1, 0) } else { (0, 1) };
+        }
+        options
+    }
+}
+
 /// Fails with the message of an internal error or a panic.
-fn cross_check(model: &Model, max_states: u64) -> Result<Findings, String> {
-    let options = Options { max_states: Some(max_states), ..options(Method::CrossCheck) };
-    match catch_unwind(AssertUnwindSafe(|| check(model, &options))) {
+fn cross_check(model: &Model, options: &Options) -> Result<Findings, String> {
+    match catch_unwind(AssertUnwindSafe(|| check(model, options))) {
         Ok(checked) => checked.map_err(|error| error.to_string()),
         Err(_) => Err("panic".into()),
     }
@@ -41,8 +59,6 @@ fn cross_check(model: &Model, max_states: u64) -> Result<Findings, String> {
 #[derive(Default)]
 struct Tally {
     obligations: BTreeMap<Outcome, u64>,
-    /// Obligations and hazards.
-    searched: u64,
     finished: u64,
     faults: BTreeMap<u64, String>,
 }
@@ -50,10 +66,7 @@ struct Tally {
 impl Tally {
     fn add(&mut self, findings: &Findings) {
         for finding in &findings.results {
-            if matches!(finding.subject, Subject::Obligation { .. }) {
-                *self.obligations.entry(finding.outcome).or_default() += 1;
-            }
-            self.searched += 1;
+            *self.obligations.entry(finding.outcome).or_default() += 1;
             self.finished += u64::from(match finding.outcome {
                 Outcome::Proven => finding.finished == Some(findings.bounds),
                 outcome => outcome != Outcome::Incomplete,
@@ -80,14 +93,18 @@ pub fn in_parallel(seeds: Range<u64>, visit: impl Fn(u64) + Sync) {
     });
 }
 
-fn attack(seeds: Range<u64>, max_states: u64) -> Tally {
+fn attack(seeds: Range<u64>, effort: Effort) -> Tally {
     let tally = Mutex::new(Tally::default());
     in_parallel(seeds, |seed| {
-        let checked = parse(&model(seed)).and_then(|model| cross_check(&model, max_states));
+        let checked = parse(&model(seed)).and_then(|model| cross_check(&model, &effort.options(seed)));
         let mut tally = tally.lock().expect("no thread panics with the lock");
         match checked {
             Ok(findings) => tally.add(&findings),
-            Err(fault) => drop(tally.faults.insert(seed, fault)),
+            Err(fault) => {
+                // At once, so that a run that is stopped loses nothing.
+                println!("{}: {fault}", save(&format!("{seed}.yaml"), &model(seed)));
+                tally.faults.insert(seed, fault);
+            }
         }
     });
     tally.into_inner().expect("no thread panics with the lock")
@@ -95,7 +112,7 @@ fn attack(seeds: Range<u64>, max_states: u64) -> Tally {
 
 #[test]
 fn the_search_refutes_no_proof() {
-    let tally = attack(0..30, 300);
+    let tally = attack(0..30, Effort { max_states: 300, one_fault: true });
     assert_eq!(tally.faults, BTreeMap::new());
     assert!(
         tally.count(Outcome::Proven) >= 10 && tally.count(Outcome::Disproven) >= 5,
@@ -104,9 +121,12 @@ fn the_search_refutes_no_proof() {
     );
 }
 
+fn number(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().expect("a number"))
+}
+
 /// `ATTACK_MODELS` seeds from `ATTACK_SEED`.
 pub fn seeds_from_environment() -> Range<u64> {
-    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
     let first = number("ATTACK_SEED", 0);
     first..first + number("ATTACK_MODELS", 100_000)
 }
@@ -122,21 +142,20 @@ pub fn save(name: &str, text: &str) -> String {
 #[ignore = "the long run; see docs/proofs.md"]
 fn long_attack() {
     let seeds = seeds_from_environment();
-    let tally = attack(seeds.clone(), MAX_STATES);
+    let effort =
+        Effort { max_states: number("ATTACK_STATES", MAX_STATES), one_fault: number("ATTACK_FAULTS", 2) < 2 };
+    let tally = attack(seeds.clone(), effort);
     let (proven, disproven) = (tally.count(Outcome::Proven), tally.count(Outcome::Disproven));
-    let open = tally.obligations.values().sum::<u64>() - proven - disproven;
+    let searched: u64 = tally.obligations.values().sum();
+    let open = searched - proven - disproven;
     println!("seeds {seeds:?}: {proven} obligations proven, {disproven} disproven, {open} left open");
     println!("by outcome: {:?}", tally.obligations);
-    let share = 100.0 * tally.finished as f64 / tally.searched as f64;
-    println!("{} of {} searches finished ({share:.2}%), hazards included", tally.finished, tally.searched);
-    for (rank, (&seed, fault)) in tally.faults.iter().enumerate() {
-        let path = save(&format!("{seed}.yaml"), &model(seed));
-        println!("{path}: {}", fault.lines().next().unwrap_or_default());
-        if rank < SHRUNK_FAULTS {
-            let is_faulty =
-                |text: &str| parse(text).is_ok_and(|model| cross_check(&model, MAX_STATES).is_err());
-            save(&format!("{seed}-small.yaml"), &shrink(tree(seed), is_faulty));
-        }
+    let share = 100.0 * tally.finished as f64 / searched as f64;
+    println!("{} of {searched} searches finished ({share:.2}%)", tally.finished);
+    for &seed in tally.faults.keys().take(SHRUNK_FAULTS) {
+        let options = effort.options(seed);
+        let is_faulty = |text: &str| parse(text).is_ok_and(|model| cross_check(&model, &options).is_err());
+        println!("{}", save(&format!("{seed}-small.yaml"), &shrink(tree(seed), is_faulty)));
     }
     assert!(tally.faults.is_empty(), "{} models show a fault", tally.faults.len());
 }

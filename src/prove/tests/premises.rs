@@ -40,7 +40,7 @@ fn gained_without(premise: Premise, model: &Model) -> Vec<String> {
 }
 
 fn is_refuted(model: &Model, id: &str) -> bool {
-    let options = Options { only: vec![id.to_string()], hazards: false, ..options(Method::SearchOnly) };
+    let options = Options { only: vec![id.to_string()], ..options(Method::SearchOnly) };
     let is_trace = |outcome| matches!(outcome, Outcome::Disproven | Outcome::Conditional);
     check(model, &options)
         .is_ok_and(|found| found.results.iter().any(|result| result.id == id && is_trace(result.outcome)))
