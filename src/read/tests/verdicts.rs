@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::mutate::{mutate, rename, shuffle_keys, to_json};
 use super::properties::rounds;
-use super::{accepted, models_in};
+use super::{accepted, fixture, fixture_path, models_in};
 use crate::check::{CheckError, Options, check};
 use crate::finding::{Finding, Outcome, Subject};
 use crate::model::Model;
-use crate::read::parse;
+use crate::read::{load, parse};
 use crate::trace::Bounds;
 
 fn small(requests: u32, max_states: u64) -> Options {
@@ -105,4 +105,26 @@ fn renaming_ids_and_reordering_keys_changes_no_verdict() {
         }
     }
     assert!(compared.contains(&Outcome::Disproven) && compared.contains(&Outcome::Clean), "{compared:?}");
+}
+
+#[test]
+fn the_model_of_each_generation_gets_its_expected_verdicts() {
+    let expected: BTreeMap<String, BTreeMap<String, String>> =
+        serde_json::from_str(&fixture("generations/expected.json")).unwrap();
+    for (name, verdicts) in expected {
+        let model = load(&fixture_path("generations").join(&name)).unwrap();
+        let findings = check(&model, &Options { hazards: false, ..small(1, 20_000) }).unwrap();
+        assert_eq!(findings.results.len(), verdicts.len(), "{name}");
+        for finding in findings.results {
+            let found = match (finding.outcome, verdicts[&finding.id].as_str()) {
+                (Outcome::Proven | Outcome::Clean, "holds") => "holds".to_owned(),
+                (Outcome::Disproven, _) => {
+                    let used = finding.trace.unwrap().bounds;
+                    format!("disproven {}/{}", used.requests, used.crashes + used.duplicates)
+                }
+                (outcome, _) => outcome.word().to_owned(),
+            };
+            assert_eq!(found, verdicts[&finding.id], "{name}: {}", finding.id);
+        }
+    }
 }
