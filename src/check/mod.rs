@@ -116,6 +116,13 @@ pub fn check_observed(
     })
 }
 
+/// The id of each obligation, and of each hazard that the model can cause.
+pub(crate) fn ids(model: &Model) -> Result<Vec<String>, CheckError> {
+    let code = Code::new(model).map_err(CheckError::Usage)?;
+    let hazards = target::hazards(&code, true).into_iter().map(|target| target.finding.id);
+    Ok(model.obligations().into_iter().map(|obligation| obligation.id).chain(hazards).collect())
+}
+
 fn check_bounds(bounds: Bounds) -> Result<(), CheckError> {
     let Bounds { requests, crashes, duplicates, keys } = bounds;
     let ranges = [

@@ -80,7 +80,13 @@ impl<'m> Judge<'m> {
 
     /// Checks these ids only.
     pub fn check(&self, model: &Model, ids: &[String]) -> Result<Vec<Finding>, CheckError> {
-        let mut findings = self.run(model, ids, self.options.bounds)?;
+        // An edit can take away all that could cause a hazard.
+        let mut present = check::ids(model)?;
+        present.retain(|id| ids.contains(id));
+        if present.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut findings = self.run(model, &present, self.options.bounds)?;
         findings.retain(|finding| ids.contains(&finding.id));
         Ok(findings)
     }
