@@ -1,13 +1,16 @@
 //! Checks edited copies of a model, and compares their verdicts with the original's.
 
+use std::cell::RefCell;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::document::Document;
 use super::edits::Edit;
 use crate::check::{self, CheckError, Options};
+use crate::files::digest;
 use crate::finding::{Finding, Outcome};
 use crate::model::Model;
 use crate::read;
@@ -42,9 +45,10 @@ pub struct Judge<'m> {
     document: &'m Document<'m>,
     options: &'m Options,
     deadline: Instant,
-    /// What the first check could not finish. It is searched again only at the smallest bounds.
+    /// What the first check could not finish. It is searched again only with one request.
     undecided: Vec<String>,
-    decided: Vec<String>,
+    /// By the digest of a model's text, and id.
+    known: RefCell<FxHashMap<(String, String), Finding>>,
 }
 
 impl<'m> Judge<'m> {
@@ -55,12 +59,11 @@ impl<'m> Judge<'m> {
         options: &'m Options,
     ) -> Result<(Self, Vec<Finding>), CheckError> {
         let deadline = Instant::now() + options.time_limit;
-        let mut judge = Self { document, options, deadline, undecided: Vec::new(), decided: Vec::new() };
-        let findings = judge.run(model, &[], options.bounds)?;
-        (judge.undecided, judge.decided) = findings
-            .iter()
-            .map(|finding| finding.id.clone())
-            .partition(|id| outcome(&findings, id) == Outcome::Incomplete);
+        let mut judge =
+            Self { document, options, deadline, undecided: Vec::new(), known: RefCell::default() };
+        let findings = judge.check_all(model)?;
+        let undecided = findings.iter().filter(|finding| finding.outcome == Outcome::Incomplete);
+        judge.undecided = undecided.map(|finding| finding.id.clone()).collect();
         Ok((judge, findings))
     }
 
@@ -78,37 +81,45 @@ impl<'m> Judge<'m> {
         read::parse_sources(self.document.edited(changes)?).ok()
     }
 
-    /// Checks these ids only.
+    pub fn check_all(&self, model: &Model) -> Result<Vec<Finding>, CheckError> {
+        self.check_where(model, |id| self.options.hazards || !id.starts_with("hazard."))
+    }
+
+    /// Checks those of the ids that the model has: an edit can take away all that could cause a hazard.
     pub fn check(&self, model: &Model, ids: &[String]) -> Result<Vec<Finding>, CheckError> {
-        // An edit can take away all that could cause a hazard.
-        let mut present = check::ids(model)?;
-        present.retain(|id| ids.contains(id));
-        if present.is_empty() {
+        self.check_where(model, |id| ids.contains(id))
+    }
+
+    fn check_where(
+        &self,
+        model: &Model,
+        wanted: impl Fn(&String) -> bool,
+    ) -> Result<Vec<Finding>, CheckError> {
+        let text = digest(model.sources.files.iter().map(|file| &file.text).join("\0"));
+        let key = |id: &String| (text.clone(), id.clone());
+        let ids = check::ids(model)?.into_iter().filter(wanted).collect_vec();
+        let mut known = self.known.borrow_mut();
+        let unknown = ids.iter().filter(|id| !known.contains_key(&key(id))).cloned();
+        let (hard, rest): (Vec<_>, Vec<_>) = unknown.partition(|id| self.undecided.contains(id));
+        let mut findings = self.run(model, hard, Bounds { requests: 1, ..self.options.bounds })?;
+        for quiet in findings.iter_mut().filter(|it| matches!(it.outcome, Outcome::Clean | Outcome::Vacuous))
+        {
+            quiet.outcome = Outcome::Incomplete;
+        }
+        findings.extend(self.run(model, rest, self.options.bounds)?);
+        known.extend(findings.into_iter().map(|finding| (key(&finding.id), finding)));
+        Ok(ids.iter().map(|id| known[&key(id)].clone()).collect())
+    }
+
+    fn run(&self, model: &Model, only: Vec<String>, bounds: Bounds) -> Result<Vec<Finding>, CheckError> {
+        if only.is_empty() {
             return Ok(Vec::new());
         }
-        let mut findings = self.run(model, &present, self.options.bounds)?;
-        findings.retain(|finding| ids.contains(&finding.id));
-        Ok(findings)
-    }
-
-    pub fn check_all(&self, model: &Model) -> Result<Vec<Finding>, CheckError> {
-        if self.undecided.is_empty() {
-            return self.run(model, &[], self.options.bounds);
-        }
-        let decided = self.check(model, &self.decided)?;
-        let smallest = self.run(model, &[], Bounds { requests: 1, ..self.options.bounds })?;
-        let best_known = |mut finding: Finding| {
-            if matches!(finding.outcome, Outcome::Clean | Outcome::Vacuous) {
-                finding.outcome = Outcome::Incomplete;
-            }
-            find(&decided, &finding.id).cloned().unwrap_or(finding)
-        };
-        Ok(smallest.into_iter().map(best_known).collect_vec())
-    }
-
-    fn run(&self, model: &Model, only: &[String], bounds: Bounds) -> Result<Vec<Finding>, CheckError> {
         let time_limit = self.time_left().min(self.options.time_limit / SHARES);
-        let options = Options { only: only.to_vec(), bounds, time_limit, ..self.options.clone() };
-        Ok(check::check(model, &options)?.results)
+        let options = Options { only, bounds, time_limit, ..self.options.clone() };
+        let mut findings = check::check(model, &options)?.results;
+        // `only` also selects the ids that merely contain one of these.
+        findings.retain(|finding| options.only.contains(&finding.id));
+        Ok(findings)
     }
 }

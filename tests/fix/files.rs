@@ -7,7 +7,10 @@ const CARD: &str = "models/incidents/01-akash-top-up.yaml";
 
 #[test]
 fn the_diff_and_both_flags_give_one_text_that_keeps_every_comment() {
-    let here = model("models/webhook.yaml", &[("            isolation:", "            # é\n            isolation:")]);
+    let here = model(
+        "models/webhook.yaml",
+        &[("            isolation:", "            # é\n            isolation:")],
+    );
     let before = here.read("model.yaml");
     let printed = here.run_line("fix model.yaml --out fixed.yaml").exits(0).stdout;
     assert_eq!(here.read("model.yaml"), before);
@@ -77,7 +80,9 @@ fn a_folder_is_edited_file_by_file_and_gains_the_files_that_it_needs() {
     here.run_line("fix --write").exits(0);
     here.run_line("check --require-proven").exits(0);
     assert!(here.read(added).contains("delivery: at_least_once"));
-    assert!(here.read(".conseqa/spec/operations/say%20hello.yaml").starts_with("# Greets each new user.\nstage:"));
+    assert!(
+        here.read(".conseqa/spec/operations/say%20hello.yaml").starts_with("# Greets each new user.\nstage:")
+    );
 }
 
 #[test]

@@ -22,7 +22,8 @@ fn repaired_by(here: &Scratch, expected: &[&str]) -> Value {
     assert_eq!(found, expected);
     let checked = here.run_line("check fixed.yaml --json").exits(0).json();
     for result in checked["results"].as_array().unwrap() {
-        let claimed = plan["results"].as_array().unwrap().iter().find(|claimed| claimed["id"] == result["id"]);
+        let claimed =
+            plan["results"].as_array().unwrap().iter().find(|claimed| claimed["id"] == result["id"]);
         assert_eq!(result["outcome"], claimed.map_or(json!("clean"), |it| it["outcome"].clone()), "{result}");
     }
     plan
@@ -38,16 +39,23 @@ fn one_edit_that_repairs_several_findings_is_shown_once() {
             "Lock stock before add_stock reads it as before_shipment",
         ],
     );
-    let lock = plan["edits"].as_array().unwrap().iter().find(|edit| edit["promise"].to_string().contains("FOR UPDATE"));
-    let needed_for = json!(["oblig.restock.add_stock.transaction_serializability.0", "hazard.deadlock.shop_db"]);
+    let lock = plan["edits"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|edit| edit["promise"].to_string().contains("FOR UPDATE"));
+    let needed_for =
+        json!(["oblig.restock.add_stock.transaction_serializability.0", "hazard.deadlock.shop_db"]);
     assert_eq!(lock.unwrap()["needed_for"], needed_for);
     assert_eq!(plan["unrepaired"], json!([]));
 }
 
 #[test]
 fn edits_that_help_only_together_are_found() {
-    let edits =
-        ["Give charge_card the idempotency key purchase_id", "Require one result of charge_card for each purchase_id"];
+    let edits = [
+        "Give charge_card the idempotency key purchase_id",
+        "Require one result of charge_card for each purchase_id",
+    ];
     repaired_by(&incident("01-akash-top-up"), &edits);
 }
 
@@ -63,7 +71,8 @@ fn alternatives_follow_in_order_of_cost_and_say_whether_they_are_proven() {
     let plan = here.run_line("fix model.yaml --json --only serializability").exits(0).json();
     assert!(titles(&plan["edits"])[0].starts_with("Lock "));
     let others = plan["alternatives"].as_array().unwrap();
-    let found: Vec<_> = others.iter().map(|it| (titles(&it["edits"])[0], it["results"][0]["outcome"].as_str())).collect();
+    let found: Vec<_> =
+        others.iter().map(|it| (titles(&it["edits"])[0], it["results"][0]["outcome"].as_str())).collect();
     let expected = [
         ("Raise the isolation of credit_account to snapshot", Some("clean")),
         ("Raise the isolation of credit_account to serializable", Some("proven")),
@@ -94,7 +103,10 @@ fn a_missing_runtime_is_declared_whole() {
 
 #[test]
 fn locks_are_put_in_one_order() {
-    repaired_by(&incident("23-oscar-lock-order"), &["Lock the rows of stock_records in one order in allocate_stock"]);
+    repaired_by(
+        &incident("23-oscar-lock-order"),
+        &["Lock the rows of stock_records in one order in allocate_stock"],
+    );
 }
 
 #[test]
@@ -107,9 +119,13 @@ fn an_ordering_gets_a_cursor() {
 #[test]
 fn a_conditional_outcome_gets_the_fact_to_declare() {
     let identified = "identity: {kind: keyed, fields: [purchase_id]}";
-    let here = model("models/incidents/01-akash-top-up-fixed.yaml", &[(", disposition: terminal}}}},", "}}}},")]);
+    let here =
+        model("models/incidents/01-akash-top-up-fixed.yaml", &[(", disposition: terminal}}}},", "}}}},")]);
     repaired_by(&here, &["Declare the error declined of charge_card terminal"]);
-    let here = model("models/incidents/01-akash-top-up-fixed.yaml", &[(identified, "identity: {kind: unspecified}")]);
+    let here = model(
+        "models/incidents/01-akash-top-up-fixed.yaml",
+        &[(identified, "identity: {kind: unspecified}")],
+    );
     let _ = here;
 }
 

@@ -15,36 +15,63 @@ impl Proposer<'_> {
         for id in self.transactions_run(trace, 1) {
             let indices = 0..self.model[id].statements.len();
             edits.extend(indices.filter_map(|index| self.lock_before_read(id, index)));
-            edits.extend(self.raise(id, Isolation::Snapshot));
-            edits.extend(self.raise(id, Isolation::Serializable));
+            edits.extend(self.snapshot(id));
+            edits.extend(self.serializable(id));
         }
         edits
     }
 
-    fn raise(&self, id: TransactionId, level: Isolation) -> Option<Edit> {
+    fn snapshot(&self, id: TransactionId) -> Option<Edit> {
         let transaction = &self.model[id];
-        let (word, cost, promise) = match (transaction.isolation.value, level) {
-            (Isolation::Serializable, _) | (Isolation::Snapshot, Isolation::Snapshot) => return None,
-            (_, Isolation::Snapshot) => (
-                "snapshot",
-                Cost::Conflicts,
-                "Run it under snapshot isolation (REPEATABLE READ in PostgreSQL), and again from the start after \
-                 a serialization failure.",
-            ),
-            _ => (
-                "serializable",
-                Cost::Serializable,
-                "Run it at SERIALIZABLE, and again from the start after a serialization failure. PostgreSQL \
-                 protects it only from transactions that are SERIALIZABLE too.",
-            ),
-        };
-        Some(Edit {
-            title: format!("Raise the isolation of {} to {word}", transaction.name),
-            promise: promise.into(),
-            cost,
+        let place = self.transaction_place(id)?;
+        matches!(transaction.isolation.value, Isolation::Unspecified | Isolation::ReadCommitted).then(|| Edit {
+            title: format!("Raise the isolation of {} to snapshot", transaction.name),
+            promise: "Run it under snapshot isolation (REPEATABLE READ in PostgreSQL), and again from the start \
+                      after a serialization failure."
+                .into(),
+            cost: Cost::Conflicts,
             origin: transaction.isolation.origin,
-            changes: vec![self.transaction_place(id)?.set("isolation", word)],
+            changes: vec![place.set("isolation", "snapshot")],
         })
+    }
+
+    /// Raises its rivals too: PostgreSQL protects a serializable transaction only from other serializable ones.
+    fn serializable(&self, id: TransactionId) -> Option<Edit> {
+        let model = self.model;
+        let mut weak = self.rivals(id);
+        weak.retain(|&rival| model[rival].isolation.value != Isolation::Serializable);
+        let names = weak.iter().map(|&rival| &model[rival].name).join(", ");
+        let raise = |&rival| Some(self.transaction_place(rival)?.set("isolation", "serializable"));
+        Some(Edit {
+            title: format!("Raise the isolation of {names} to serializable"),
+            promise:
+                "Run every transaction on these tables at SERIALIZABLE, and again from the start after a \
+                      serialization failure."
+                    .into(),
+            cost: Cost::Serializable,
+            origin: model[*weak.first()?].isolation.origin,
+            changes: weak.iter().map(raise).collect::<Option<_>>()?,
+        })
+    }
+
+    /// The transaction, and all that it reaches through objects that one of two writes.
+    fn rivals(&self, id: TransactionId) -> Vec<TransactionId> {
+        let conflict = |one: TransactionId, other: TransactionId| {
+            let mut pairs =
+                self.model[one].statements.iter().cartesian_product(&self.model[other].statements);
+            pairs.any(|(a, b)| a.kind.object() == b.kind.object() && (writes(&a.kind) || writes(&b.kind)))
+        };
+        let (mut found, mut done) = (vec![id], 0);
+        while let Some(&next) = found.get(done) {
+            let new = self
+                .model
+                .transaction_ids()
+                .filter(|&other| !found.contains(&other) && conflict(next, other));
+            found.extend(new.collect_vec());
+            done += 1;
+        }
+        found.sort_unstable();
+        found
     }
 
     fn lock_before_read(&self, id: TransactionId, index: usize) -> Option<Edit> {
@@ -54,8 +81,6 @@ impl Proposer<'_> {
         if earlier.any(|held| covers(held, target)) {
             return None;
         }
-        let writes =
-            |kind: &StatementKind| !matches!(kind, StatementKind::Read { .. }) && kind.object().is_some();
         let exclusive = statements.iter().any(|statement| writes(&statement.kind));
         let (cost, promise) = if self.is_one_row(target) {
             let mode = if exclusive { "UPDATE" } else { "SHARE" };
@@ -203,6 +228,10 @@ impl Proposer<'_> {
         let named = |field: &_| selector.equalities.iter().any(|equality| equality.field == *field);
         self.model[selector.object].identity.iter().all(named)
     }
+}
+
+fn writes(kind: &StatementKind) -> bool {
+    kind.object().is_some() && !matches!(kind, StatementKind::Read { .. } | StatementKind::Lock { .. })
 }
 
 /// What a statement locks.
