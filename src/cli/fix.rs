@@ -28,6 +28,9 @@ pub struct Args {
     /// Neither repair hazards nor check that they get no worse
     #[arg(long)]
     no_hazards: bool,
+    /// Look for other repairs even where checking them is slow
+    #[arg(long)]
+    alternatives: bool,
     /// Write the repaired model to this file or, for a .conseqa folder, into this new directory
     #[arg(long, value_name = "F", conflicts_with = "write")]
     out: Option<PathBuf>,
@@ -49,7 +52,7 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
         return Err(FileError::new(out, "already holds a .conseqa folder; to edit one, use --write").into());
     }
     let options = Options { only: args.only, hazards: !args.no_hazards, ..args.search.options() };
-    let plan = fix::plan(&model, &options)?;
+    let plan = fix::plan(&model, &options, args.alternatives)?;
 
     let diff = fix::diff(original, &plan.sources);
     if args.json {

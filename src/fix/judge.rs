@@ -1,6 +1,6 @@
 //! Checks edited copies of a model, and compares their verdicts with the original's.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -14,10 +14,11 @@ use crate::files::digest;
 use crate::finding::{Finding, Outcome};
 use crate::model::Model;
 use crate::read;
-use crate::trace::Bounds;
 
 /// No single check may use more than this part of the time limit.
 const SHARES: u32 = 3;
+/// A hazard's trace is nearly always among the first states, while showing it clean can take seconds.
+const SCREENING_STATES: u64 = 2000;
 
 pub fn holds(outcome: Outcome) -> bool {
     matches!(outcome, Outcome::Proven | Outcome::Clean)
@@ -41,30 +42,50 @@ pub fn regressions<'f>(before: &[Finding], after: &'f [Finding]) -> Vec<&'f Find
     after.iter().filter(regressed).collect()
 }
 
+/// Findings by the digest of a model's text, and id.
+type Memory = RefCell<FxHashMap<(String, String), Finding>>;
+
 pub struct Judge<'m> {
     document: &'m Document<'m>,
     options: &'m Options,
     deadline: Instant,
     /// What the first check could not finish. It is searched again only with one request.
     undecided: Vec<String>,
-    /// By the digest of a model's text, and id.
-    known: RefCell<FxHashMap<(String, String), Finding>>,
+    known: Memory,
+    /// While it is set, a hazard with no trace among its first states is guessed to be clean.
+    screening: Cell<bool>,
+    guessed: Memory,
 }
 
 impl<'m> Judge<'m> {
-    /// Also gives the findings of the unedited model.
+    /// Starts out screening. Also gives the findings of the unedited model.
     pub fn new(
         model: &Model,
         document: &'m Document<'m>,
         options: &'m Options,
     ) -> Result<(Self, Vec<Finding>), CheckError> {
-        let deadline = Instant::now() + options.time_limit;
-        let mut judge =
-            Self { document, options, deadline, undecided: Vec::new(), known: RefCell::default() };
+        let mut judge = Self {
+            document,
+            options,
+            deadline: Instant::now() + options.time_limit,
+            undecided: Vec::new(),
+            known: Memory::default(),
+            screening: Cell::new(options.max_states.is_none_or(|most| most > SCREENING_STATES)),
+            guessed: Memory::default(),
+        };
         let findings = judge.check_all(model)?;
         let undecided = findings.iter().filter(|finding| finding.outcome == Outcome::Incomplete);
         judge.undecided = undecided.map(|finding| finding.id.clone()).collect();
         Ok((judge, findings))
+    }
+
+    /// From here on no verdict is a guess.
+    pub fn stop_screening(&self) {
+        self.screening.set(false);
+    }
+
+    pub fn has_only_guessed(&self, model: &Model, id: &str) -> bool {
+        !self.known.borrow().contains_key(&(text_digest(model), id.to_owned()))
     }
 
     pub fn out_of_time(&self) -> bool {
@@ -82,7 +103,7 @@ impl<'m> Judge<'m> {
     }
 
     pub fn check_all(&self, model: &Model) -> Result<Vec<Finding>, CheckError> {
-        self.check_where(model, |id| self.options.hazards || !id.starts_with("hazard."))
+        self.check_where(model, |id| self.options.hazards || !names_hazard(id))
     }
 
     /// Checks those of the ids that the model has: an edit can take away all that could cause a hazard.
@@ -95,31 +116,61 @@ impl<'m> Judge<'m> {
         model: &Model,
         wanted: impl Fn(&String) -> bool,
     ) -> Result<Vec<Finding>, CheckError> {
-        let text = digest(model.sources.files.iter().map(|file| &file.text).join("\0"));
+        let (text, screening) = (text_digest(model), self.screening.get());
         let key = |id: &String| (text.clone(), id.clone());
+        let recall = |id: &String| {
+            let guess = || self.guessed.borrow().get(&key(id)).filter(|_| screening).cloned();
+            self.known.borrow().get(&key(id)).cloned().or_else(guess)
+        };
+        let keep = |memory: &Memory, finding: Finding| memory.borrow_mut().insert(key(&finding.id), finding);
         let ids = check::ids(model)?.into_iter().filter(wanted).collect_vec();
-        let mut known = self.known.borrow_mut();
-        let unknown = ids.iter().filter(|id| !known.contains_key(&key(id))).cloned();
+        let unknown = ids.iter().filter(|id| recall(id).is_none()).cloned();
         let (hard, rest): (Vec<_>, Vec<_>) = unknown.partition(|id| self.undecided.contains(id));
-        let mut findings = self.run(model, hard, Bounds { requests: 1, ..self.options.bounds })?;
-        for quiet in findings.iter_mut().filter(|it| matches!(it.outcome, Outcome::Clean | Outcome::Vacuous))
-        {
-            quiet.outcome = Outcome::Incomplete;
+        let (screened, rest): (Vec<_>, Vec<_>) =
+            rest.into_iter().partition(|id| screening && names_hazard(id));
+
+        for finding in self.run(model, rest, |_| {})? {
+            keep(&self.known, finding);
         }
-        findings.extend(self.run(model, rest, self.options.bounds)?);
-        known.extend(findings.into_iter().map(|finding| (key(&finding.id), finding)));
-        Ok(ids.iter().map(|id| known[&key(id)].clone()).collect())
+        for finding in self.run(model, hard, |options| options.bounds.requests = 1)? {
+            let quiet = matches!(finding.outcome, Outcome::Clean | Outcome::Vacuous);
+            keep(
+                &self.known,
+                if quiet { Finding { outcome: Outcome::Incomplete, ..finding } } else { finding },
+            );
+        }
+        for finding in self.run(model, screened, |options| options.max_states = Some(SCREENING_STATES))? {
+            match finding.outcome {
+                Outcome::Incomplete => keep(&self.guessed, Finding { outcome: Outcome::Clean, ..finding }),
+                _ => keep(&self.known, finding),
+            };
+        }
+        Ok(ids.iter().filter_map(recall).collect())
     }
 
-    fn run(&self, model: &Model, only: Vec<String>, bounds: Bounds) -> Result<Vec<Finding>, CheckError> {
+    fn run(
+        &self,
+        model: &Model,
+        only: Vec<String>,
+        adjust: fn(&mut Options),
+    ) -> Result<Vec<Finding>, CheckError> {
         if only.is_empty() {
             return Ok(Vec::new());
         }
         let time_limit = self.time_left().min(self.options.time_limit / SHARES);
-        let options = Options { only, bounds, time_limit, ..self.options.clone() };
+        let mut options = Options { only, time_limit, ..self.options.clone() };
+        adjust(&mut options);
         let mut findings = check::check(model, &options)?.results;
         // `only` also selects the ids that merely contain one of these.
         findings.retain(|finding| options.only.contains(&finding.id));
         Ok(findings)
     }
+}
+
+pub fn names_hazard(id: &str) -> bool {
+    id.starts_with("hazard.")
+}
+
+fn text_digest(model: &Model) -> String {
+    digest(model.sources.files.iter().map(|file| &file.text).join("\0"))
 }

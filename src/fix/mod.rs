@@ -4,25 +4,24 @@ mod diff;
 mod document;
 mod edits;
 mod judge;
+mod planner;
 mod report;
 mod search;
 mod text;
 
-use itertools::Itertools;
-
 pub use diff::{changed_files, diff};
 use document::Document;
 use edits::{Edit, Proposer};
-use judge::{Judge, holds, outcome, regressions};
-use search::{Rejected, Search, same_trace};
+use judge::{Judge, names_hazard};
+use planner::Planner;
+use search::Rejected;
 
 use crate::check::{CheckError, Options};
-use crate::finding::{Finding, Outcome, Subject};
+use crate::finding::{Finding, Outcome};
 use crate::model::{Model, Sources};
 
-/// The most alternatives shown for one repair, and the most that are checked to find them.
-const ALTERNATIVES: usize = 3;
-const RIVALS: usize = 8;
+/// Each alternative takes a check of its own, so past this many states they are looked for only on request.
+const QUICK_STATES: u64 = 100_000;
 
 /// An edit of the plan.
 struct Repair {
@@ -50,7 +49,8 @@ struct Failure {
 
 pub struct Plan {
     repairs: Vec<Repair>,
-    alternatives: Vec<Alternative>,
+    /// `None` if they were not looked for.
+    alternatives: Option<Vec<Alternative>>,
     failures: Vec<Failure>,
     before: Vec<Finding>,
     after: Vec<Finding>,
@@ -75,7 +75,7 @@ fn is_selected(only: &[String], finding: &Finding) -> bool {
 }
 
 fn is_hazard(finding: &Finding) -> bool {
-    matches!(finding.subject, Subject::Hazard { .. })
+    names_hazard(&finding.id)
 }
 
 fn is_faulty(finding: &Finding) -> bool {
@@ -83,7 +83,7 @@ fn is_faulty(finding: &Finding) -> bool {
 }
 
 /// `options.only` selects what is repaired; everything else is still checked, so that it gets no worse.
-pub fn plan(model: &Model, options: &Options) -> Result<Plan, CheckError> {
+pub fn plan(model: &Model, options: &Options, alternatives: bool) -> Result<Plan, CheckError> {
     let unreadable = || CheckError::Internal("a model that was read cannot be edited".into());
     let document = Document::new(&model.sources).ok_or_else(unreadable)?;
     let (judge, before) = Judge::new(model, &document, options)?;
@@ -91,136 +91,19 @@ pub fn plan(model: &Model, options: &Options) -> Result<Plan, CheckError> {
     if let Some(text) = options.only.iter().find(|text| !matches(text)) {
         return Err(CheckError::Usage(format!("no obligation or hazard has `{text}` in its id")));
     }
-    let mut planner = Planner {
-        judge: &judge,
-        before: &before,
-        edits: Vec::new(),
-        findings: before.clone(),
-        choices: Vec::new(),
-    };
-    let mut failures = planner.repair_all(&Proposer { model, document: &document }, &options.only)?;
-    let repairs = planner.prune()?;
-    let alternatives = planner.alternatives(&repairs)?;
+    let proposer = Proposer { model, document: &document };
+    let mut planner = Planner::new(&judge, &proposer, &options.only, before);
+    planner.repair_all()?;
+    judge.stop_screening();
+    if !planner.confirm(&judge.build(&planner.edits).ok_or_else(unreadable)?)? {
+        planner = Planner::new(&judge, &proposer, &options.only, judge.check_all(model)?);
+    }
+    // The full searches may have found more to repair.
+    planner.repair_all()?;
+
+    let is_quick = planner.findings.iter().map(|finding| finding.states).sum::<u64>() <= QUICK_STATES;
+    let alternatives = if is_quick || alternatives { Some(planner.alternatives()?) } else { None };
     let sources = judge.build(&planner.edits).ok_or_else(unreadable)?.sources;
-    let after = planner.findings;
-    failures.retain(|failure| !holds(outcome(&after, &failure.finding.id)));
+    let Planner { repairs, failures, before, findings: after, .. } = planner;
     Ok(Plan { repairs, alternatives, failures, before, after, only: options.only.clone(), sources })
-}
-
-/// The edits that were taken for one finding, and other sets that might do.
-struct Choice {
-    taken: Vec<Edit>,
-    rivals: Vec<Vec<Edit>>,
-}
-
-/// `findings` are always those of a whole check with exactly `edits` made.
-struct Planner<'p> {
-    judge: &'p Judge<'p>,
-    before: &'p [Finding],
-    edits: Vec<Edit>,
-    findings: Vec<Finding>,
-    choices: Vec<Choice>,
-}
-
-impl Planner<'_> {
-    fn repair_all(&mut self, proposer: &Proposer, only: &[String]) -> Result<Vec<Failure>, CheckError> {
-        let mut failures: Vec<Failure> = Vec::new();
-        while let Some(target) = self.next_target(only, &failures) {
-            failures.retain(|failure| failure.finding.id != target.id);
-            let search =
-                Search { judge: self.judge, proposer, accepted: &self.edits, findings: &self.findings };
-            match search.repair(&target)? {
-                Ok(solution) => {
-                    self.edits.extend(solution.edits.iter().cloned());
-                    self.findings = solution.findings;
-                    self.choices.push(Choice { taken: solution.edits, rivals: solution.rivals });
-                }
-                Err(rejected) => {
-                    failures.push(Failure { finding: target, rejected, cut_short: self.judge.out_of_time() });
-                }
-            }
-        }
-        Ok(failures)
-    }
-
-    /// The shortest trace is nearest to its cause. A failure is tried again once its trace has changed.
-    fn next_target(&self, only: &[String], failures: &[Failure]) -> Option<Finding> {
-        (self.findings.iter())
-            .filter(|finding| is_faulty(finding) && is_selected(only, finding))
-            .filter(|finding| !failures.iter().any(|failure| same_trace(&failure.finding, finding)))
-            .min_by_key(|finding| {
-                let steps = finding.trace.as_ref().map(|trace| trace.steps.len());
-                (is_hazard(finding), finding.outcome != Outcome::Disproven, steps)
-            })
-            .cloned()
-    }
-
-    fn repaired(&self) -> Vec<String> {
-        let faulty = self.before.iter().filter(|finding| is_faulty(finding));
-        faulty.map(|finding| finding.id.clone()).filter(|id| holds(outcome(&self.findings, id))).collect()
-    }
-
-    /// Leaves out each edit in turn, to learn what it is needed for, and drops it if that is nothing.
-    fn prune(&mut self) -> Result<Vec<Repair>, CheckError> {
-        let repaired = self.repaired();
-        let mut repairs = Vec::new();
-        for edit in self.edits.clone() {
-            let rest = self.edits.iter().filter(|other| **other != edit).cloned().collect_vec();
-            match self.try_edits(&rest, &repaired)? {
-                Ok(findings) => (self.edits, self.findings) = (rest, findings),
-                Err(needed_for) => repairs.push(Repair { edit, needed_for }),
-            }
-        }
-        Ok(repairs)
-    }
-
-    /// The findings with these edits, if `wanted` holds and nothing is worse than at first. Otherwise what fails.
-    fn try_edits(
-        &self,
-        edits: &[Edit],
-        wanted: &[String],
-    ) -> Result<Result<Vec<Finding>, Vec<String>>, CheckError> {
-        let model = self.judge.build(edits).filter(|_| !self.judge.out_of_time());
-        let Some(model) = model else { return Ok(Err(Vec::new())) };
-        let failing = |findings: &[Finding]| {
-            let broken = wanted.iter().filter(|id| !holds(outcome(findings, id)));
-            let worse = regressions(self.before, findings).into_iter().map(|finding| &finding.id);
-            broken.chain(worse).unique().cloned().collect_vec()
-        };
-        let mut findings = self.judge.check(&model, wanted)?;
-        if failing(&findings).is_empty() {
-            findings = self.judge.check_all(&model)?;
-        }
-        let mut failing = failing(&findings);
-        if failing.is_empty() {
-            return Ok(Ok(findings));
-        }
-        failing.retain(|id| outcome(&findings, id) != Outcome::Incomplete);
-        Ok(Err(failing))
-    }
-
-    /// Each is checked together with the rest of the plan.
-    fn alternatives(&self, repairs: &[Repair]) -> Result<Vec<Alternative>, CheckError> {
-        let repaired = self.repaired();
-        let mut found: Vec<Alternative> = Vec::new();
-        for Choice { taken, rivals } in &self.choices {
-            let enough = found.len() + ALTERNATIVES;
-            for rival in rivals.iter().take(RIVALS) {
-                let gives_way = |edit: &Edit| taken.contains(edit) && !rival.contains(edit);
-                let replaces = self.edits.iter().positions(gives_way).collect_vec();
-                let kept = self.edits.iter().filter(|edit| !gives_way(edit)).cloned().collect_vec();
-                let edits = rival.iter().filter(|edit| !kept.contains(edit)).cloned().collect_vec();
-                let clash = edits.iter().cartesian_product(&kept).any(|(one, other)| one.contradicts(other));
-                if replaces.is_empty() || edits.is_empty() || clash || found.len() == enough {
-                    continue;
-                }
-                if let Ok(findings) = self.try_edits(&[kept, edits.clone()].concat(), &repaired)? {
-                    let ids = replaces.iter().flat_map(|&index| &repairs[index].needed_for).unique();
-                    let outcomes = ids.map(|id| (id.clone(), outcome(&findings, id))).collect();
-                    found.push(Alternative { replaces, edits, outcomes });
-                }
-            }
-        }
-        Ok(found)
-    }
 }

@@ -42,7 +42,10 @@ impl Plan {
             }
             page.gap();
         }
-        self.alternatives.iter().for_each(|alternative| self.write_alternative(&mut page, alternative));
+        self.alternatives
+            .iter()
+            .flatten()
+            .for_each(|alternative| self.write_alternative(&mut page, alternative));
         self.failures.iter().for_each(|failure| write_failure(&mut page, failure));
         self.write_summary(&mut page);
         page.finish()
@@ -50,6 +53,7 @@ impl Plan {
 
     fn change(&self, id: &str, now: Outcome) -> String {
         match outcome(&self.before, id) {
+            Outcome::Incomplete => format!("{id}: {}", now.word()),
             was if was == now => format!("{id}: stays {}", now.word()),
             was => format!("{id}: was {}, now {}", was.word(), now.word()),
         }
@@ -85,6 +89,9 @@ impl Plan {
         } else if self.failures.is_empty() {
             say(BOLD, "Nothing to repair: no trace was found.");
         }
+        if self.alternatives.is_none() && !self.repairs.is_empty() {
+            say(DIM, "--alternatives looks for other repairs, which takes longer.");
+        }
         if !self.failures.is_empty() {
             say(BAD, &format!("{} not repaired.", count(self.failures.len(), "finding")));
         }
@@ -108,7 +115,7 @@ impl Plan {
             value["needed_for"] = json!(repair.needed_for);
             value
         });
-        let alternatives = self.alternatives.iter().map(|Alternative { replaces, edits, outcomes }| {
+        let alternatives = self.alternatives.iter().flatten().map(|Alternative { replaces, edits, outcomes }| {
             let results =
                 outcomes.iter().map(|(id, outcome)| json!({"id": id, "outcome": outcome})).collect_vec();
             json!({"replaces": replaces, "edits": edits.iter().map(edit).collect_vec(), "results": results})

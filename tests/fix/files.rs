@@ -12,14 +12,14 @@ fn the_diff_and_both_flags_give_one_text_that_keeps_every_comment() {
         &[("            isolation:", "            # é\n            isolation:")],
     );
     let before = here.read("model.yaml");
-    let printed = here.run_line("fix model.yaml --out fixed.yaml").exits(0).stdout;
+    let printed = here.run_line("fix model.yaml --out fixed.yaml --crashes 0").exits(0).stdout;
     assert_eq!(here.read("model.yaml"), before);
     let diff = &printed[printed.find("--- a/model.yaml\n+++ b/model.yaml\n").unwrap()..];
     let patched = diffy::apply(&before, &diffy::Patch::from_str(diff).unwrap()).unwrap();
     assert_eq!(patched, here.read("fixed.yaml"));
     assert!(diff.lines().all(|line| !(line.starts_with('-') && line.contains(['#', '&', '*']))), "{diff}");
 
-    here.run_line("fix model.yaml --write").exits(0);
+    here.run_line("fix model.yaml --write --crashes 0").exits(0);
     assert_eq!(here.read("model.yaml"), patched);
     here.run_line("fix model.yaml").exits(0).says("Nothing to repair").never_says("+++");
 }

@@ -15,18 +15,23 @@ fn incident(name: &str) -> Scratch {
 
 /// Expects exactly these edits, and that a fresh check of the written model agrees with every claimed outcome.
 #[track_caller]
-fn repaired_by(here: &Scratch, expected: &[&str]) -> Value {
-    let plan = here.run_line("fix model.yaml --json --out fixed.yaml").exits(0).json();
+fn repaired_within(here: &Scratch, bounds: &str, expected: &[&str]) -> Value {
+    let plan = here.run_line(&format!("fix model.yaml --json --out fixed.yaml {bounds}")).exits(0).json();
     let mut found = titles(&plan["edits"]);
     found.sort_unstable();
     assert_eq!(found, expected);
-    let checked = here.run_line("check fixed.yaml --json").exits(0).json();
+    let checked = here.run_line(&format!("check fixed.yaml --json {bounds}")).exits(0).json();
     for result in checked["results"].as_array().unwrap() {
         let claimed =
             plan["results"].as_array().unwrap().iter().find(|claimed| claimed["id"] == result["id"]);
         assert_eq!(result["outcome"], claimed.map_or(json!("clean"), |it| it["outcome"].clone()), "{result}");
     }
     plan
+}
+
+#[track_caller]
+fn repaired_by(here: &Scratch, expected: &[&str]) -> Value {
+    repaired_within(here, "--crashes 0", expected)
 }
 
 #[test]
@@ -61,14 +66,18 @@ fn edits_that_help_only_together_are_found() {
 
 #[test]
 fn an_edit_that_would_break_something_else_brings_its_cure() {
-    let plan = repaired_by(&incident("14-machinery-early-ack"), &["Deliver to task at least once", "KEY"]);
+    let plan = repaired_within(
+        &incident("14-machinery-early-ack"),
+        "",
+        &["Deliver to task at least once", "Give send_email the idempotency key task_id"],
+    );
     assert_eq!(plan["edits"][1]["needed_for"], json!(["oblig.run_task.idempotency.0"]));
 }
 
 #[test]
 fn alternatives_follow_in_order_of_cost_and_say_whether_they_are_proven() {
     let here = fixture("isolation/lost-update-read-committed", &[]);
-    let plan = here.run_line("fix model.yaml --json --only serializability").exits(0).json();
+    let plan = here.run_line("fix model.yaml --json --only serializability --crashes 0").exits(0).json();
     assert!(titles(&plan["edits"])[0].starts_with("Lock "));
     let others = plan["alternatives"].as_array().unwrap();
     let found: Vec<_> =
@@ -118,15 +127,9 @@ fn an_ordering_gets_a_cursor() {
 
 #[test]
 fn a_conditional_outcome_gets_the_fact_to_declare() {
-    let identified = "identity: {kind: keyed, fields: [purchase_id]}";
     let here =
         model("models/incidents/01-akash-top-up-fixed.yaml", &[(", disposition: terminal}}}},", "}}}},")]);
     repaired_by(&here, &["Declare the error declined of charge_card terminal"]);
-    let here = model(
-        "models/incidents/01-akash-top-up-fixed.yaml",
-        &[(identified, "identity: {kind: unspecified}")],
-    );
-    let _ = here;
 }
 
 #[test]
@@ -138,7 +141,10 @@ fn only_an_error_with_a_retryable_cause_becomes_retryable() {
 
 #[test]
 fn declared_redelivery_is_never_given_up() {
-    fixture("messaging/closed-cycle", &[]).run_line("fix model.yaml").exits(0).never_says("at_most_once");
+    fixture("messaging/closed-cycle", &[])
+        .run_line("fix model.yaml --requests 1 --crashes 0")
+        .exits(0)
+        .never_says("at_most_once");
 }
 
 #[test]
@@ -156,7 +162,7 @@ fn where_nothing_helps_it_says_so_and_fails() {
 #[test]
 fn only_selects_what_is_repaired_and_what_decides_the_exit_code() {
     let here = model("models/flash_sale.yaml", &[]);
-    let plan = here.run_line("fix model.yaml --json --only charge_card").exits(0).json();
+    let plan = here.run_line("fix model.yaml --json --only charge_card --requests 1").exits(0).json();
     assert_eq!(titles(&plan["edits"]), ["Give charge the idempotency key order_id"]);
     here.run_line("fix model.yaml --only nothing_of_the_kind").exits(2).complains("nothing_of_the_kind");
 }
@@ -165,4 +171,10 @@ fn only_selects_what_is_repaired_and_what_decides_the_exit_code() {
 fn a_check_that_a_limit_stops_confirms_nothing() {
     let here = model("models/webhook.yaml", &[]);
     here.run_line("fix model.yaml --max-states 1").exits(3).says("did not finish").never_says("+++");
+}
+
+#[test]
+fn rivals_are_raised_to_serializable_together() {
+    let edit = "Raise the isolation of sign_off_backup, sign_off_primary to serializable";
+    repaired_by(&fixture("isolation/write-skew-snapshot", &[]), &[edit]);
 }

@@ -43,7 +43,9 @@ impl Guard {
             ),
             Self::Fence => format!("is not above {position}. Otherwise refuse the request"),
         };
-        format!("Add the column {field}. Set it first, in an UPDATE that matches only if it {test}.")
+        format!(
+            "Add the column {field}. In the same transaction, set it with a write that matches only if it {test}."
+        )
     }
 }
 
@@ -61,6 +63,9 @@ impl Proposer<'_> {
         let written = self.document.get(&place.at("requirements").at("ordering").at(obligation.requirement));
         let statement = guard.statement(self.selector_value(id, index)?, &field, &written["position"]);
         let position = &required.position.path;
+        // A guard fails on a missing row, so it follows an upsert, and undoes it if it rejects.
+        let is_upsert = matches!(transaction.statements[index].kind, StatementKind::Upsert { .. });
+        let at = if is_upsert { index + 1 } else { self.earliest(id, index) };
         Some(Edit {
             title: format!("Store {position} in {}, and check it in {}", object.name, transaction.name),
             promise: guard.promise(&field, position),
@@ -68,15 +73,16 @@ impl Proposer<'_> {
             origin: transaction.origin,
             changes: vec![
                 Place::of(&["schemas", &model[object.schema].name, "fields"]).set(&field, ty),
-                Change::Insert(place.at("steps"), self.earliest(id, index), statement),
+                Change::Insert(place.at("steps"), at, statement),
                 place.parent().ensure("rejected", json!({"steps": [self.turn_away(input, guard)]})),
             ],
         })
     }
 
-    /// Whether it changes the one existing row that the key names. A guard fails on a missing row.
+    /// Whether it changes the one row that the key names.
     fn updates_row(&self, statement: &Statement, key: &Ref) -> bool {
         let (StatementKind::Update { target, .. }
+        | StatementKind::Upsert { target, .. }
         | StatementKind::CompareAndSet { target, .. }
         | StatementKind::Transition { target, .. }) = &statement.kind
         else {
@@ -103,7 +109,9 @@ impl Proposer<'_> {
 
     fn guard_for(&self, input: InputId, statements: &[Statement], ty: &str) -> Option<Guard> {
         let accumulates = statements.iter().any(|statement| match &statement.kind {
-            StatementKind::Update { values, .. } | StatementKind::CompareAndSet { values, .. } => {
+            StatementKind::Update { values, .. }
+            | StatementKind::Upsert { update_values: values, .. }
+            | StatementKind::CompareAndSet { values, .. } => {
                 values.from.iter().flatten().any(|root| matches!(root.source, Source::Read(_)))
             }
             StatementKind::Insert { .. } | StatementKind::Transition { .. } => true,
