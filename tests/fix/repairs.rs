@@ -36,8 +36,9 @@ fn repaired_by(here: &Scratch, expected: &[&str]) -> Value {
 
 #[test]
 fn one_edit_that_repairs_several_findings_is_shown_once() {
-    let plan = repaired_by(
+    let plan = repaired_within(
         &model("models/flash_sale.yaml", &[]),
+        "",
         &[
             "Give charge the idempotency key order_id",
             "Key the commit of reserve_stock by order_id",
@@ -177,4 +178,14 @@ fn a_check_that_a_limit_stops_confirms_nothing() {
 fn rivals_are_raised_to_serializable_together() {
     let edit = "Raise the isolation of sign_off_backup, sign_off_primary to serializable";
     repaired_by(&fixture("isolation/write-skew-snapshot", &[]), &[edit]);
+}
+
+/// With no crashes, only a deadlock interrupts `place_order`, and the lock would end those.
+#[test]
+fn an_edit_that_turns_another_obligation_vacuous_is_not_offered() {
+    let here = model("models/flash_sale.yaml", &[]);
+    here.run_line("fix model.yaml --only serializability --crashes 0 --no-hazards")
+        .exits(0)
+        .says("Raise the isolation")
+        .never_says("Lock stock");
 }
