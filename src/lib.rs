@@ -1,5 +1,8 @@
 //! An explicit-state model checker for Conseqa models.
+//!
+//! [`Model`] loads, checks and replays. [`search`] is the engine, for a transition system of your own.
 
+mod api;
 mod assure;
 mod cases;
 mod check;
@@ -21,5 +24,7 @@ pub mod search;
 mod system;
 mod trace;
 
+pub use api::{Error, Model, Options, Trace, Verdict};
 #[doc(hidden)]
 pub use cli::run_command_line;
+pub use finding::Outcome;

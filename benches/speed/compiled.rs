@@ -8,10 +8,10 @@ use serde_json::Value;
 use crate::race::{Contender, label, race};
 use crate::{Arguments, Result};
 
-/// With these, the search must finish clean in over five million states.
+/// With these, the search must finish clean.
 const MODEL: &str = "fixtures/bench/marketplace.yaml";
 const OBLIGATION: &str = "take_payment.idempotency";
-const EXTRA_FLAGS: &[&str] = &["--requests", "1", "--faults", "2"];
+const EXTRA_FLAGS: &[&str] = &["--requests", "1", "--duplicates", "2"];
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     println!("{OBLIGATION} of {MODEL}, {}", EXTRA_FLAGS.join(" "));

@@ -15,6 +15,7 @@ use crate::system::slice::{Extent, Slice};
 use crate::system::step::{Action, MAX_OUTCOMES};
 use crate::system::value::TermTable;
 use crate::system::world::World;
+use crate::trace::ItemKind;
 
 pub struct Explorable {
     slice: Slice<'static>,
@@ -86,7 +87,7 @@ impl Explorable {
             changes.map(|change| ((change.kind, &change.item), &change.after)).collect();
         let lines = items.into_iter().filter_map(|((kind, item), fields)| {
             let fields = fields.as_ref()?.iter().map(|(name, value)| format!("{name} = {value}")).join(", ");
-            Some(format!("{kind:?}: {item}: {fields}"))
+            Some(format!("{} {item}: {fields}", label(kind)))
         });
         let text =
             std::iter::once(trace.conclusion.clone()).filter(|text| !text.is_empty()).chain(lines).join("\n");
@@ -95,6 +96,16 @@ impl Explorable {
 
     pub fn violates(&self, state: &ExploredState) -> bool {
         self.at(state, |_, _, world| world.violated)
+    }
+}
+
+fn label(kind: ItemKind) -> &'static str {
+    match kind {
+        ItemKind::Row => "Row:",
+        ItemKind::Uncommitted => "Uncommitted:",
+        ItemKind::Lock => "Lock:",
+        ItemKind::InFlight => "In flight:",
+        ItemKind::Commit => "Commit:",
     }
 }
 

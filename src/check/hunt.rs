@@ -114,6 +114,7 @@ impl<'c> Hunt<'c> {
         if pass == Pass::Doubting {
             found = self.fewest_assumptions(scope, found, settings)?;
         }
+        found = self.plainest(scope, found, settings)?;
         found.trace.smallest = self.cut[0].is_none() && self.cut[pass as usize].is_none();
         if found.assumed.is_empty() {
             self.disproof = Some(found.trace);
@@ -146,6 +147,25 @@ impl<'c> Hunt<'c> {
             }
         }
         Ok(found)
+    }
+
+    /// A reduced search does not count steps, and a fault far upstream makes a long story.
+    fn plainest(&mut self, scope: Scope, found: Found, settings: &Settings) -> Result<Found, CheckError> {
+        if !self.options.reduce || scope.faults == 0 {
+            return Ok(found);
+        }
+        let mut probe =
+            Probe::new(self.code, self.goal, self.bounds, Doubts::Only(found.assumed.clone()), true);
+        if probe.slice.members.iter().all(|&handler| probe.slice.parts[handler].subject) {
+            return Ok(found);
+        }
+        probe.slice.narrow = true;
+        let probed = probe.run(scope, settings)?;
+        self.states += probed.states;
+        Ok(match probed.ending {
+            Ending::Found(other) if other.trace.steps.len() < found.trace.steps.len() => *other,
+            _ => found,
+        })
     }
 
     /// Gives up on the scope and all that hold it. More requests with fewer faults may still be small.

@@ -7,6 +7,8 @@ mod probe;
 mod replay;
 mod schedule;
 mod target;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use std::collections::BTreeMap;

@@ -33,13 +33,15 @@ pub fn run<'c>(
 ) -> Result<(), CheckError> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = options.threads.unwrap_or(cores).max(1);
-    let mut settings = Settings::default();
-    settings.engine = options.engine;
-    settings.max_states = options.max_states;
-    settings.deadline = started.checked_add(options.time_limit);
-    settings.memory_limit = Some(options.memory_limit.unwrap_or_else(default_memory_limit));
-    settings.interrupt = Arc::clone(&options.interrupt);
-    settings.progress = Arc::new(AtomicU64::new(0));
+    let settings = Settings {
+        engine: options.engine,
+        threads,
+        max_states: options.max_states,
+        deadline: started.checked_add(options.time_limit),
+        memory_limit: Some(options.memory_limit.unwrap_or_else(default_memory_limit)),
+        interrupt: Arc::clone(&options.interrupt),
+        progress: Arc::new(AtomicU64::new(0)),
+    };
     let workers = threads.min(hunts.len());
     let board = Mutex::new(Board { open: hunts.len(), waiting: hunts, latest: 0 });
     let lock = || board.lock().expect("no thread panics while it holds the board");

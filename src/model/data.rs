@@ -51,12 +51,9 @@ pub struct Machine {
 #[derive(Clone, Debug)]
 pub struct Transition {
     pub name: String,
-    pub origin: Origin,
     pub machine: MachineId,
     pub from: Vec<String>,
     pub to: String,
-    /// Publications and requests; each becomes an intent.
-    pub side_effects: Vec<EffectId>,
     /// Outbox writes, which commit with the transition.
     pub outbox_writes: Vec<EffectId>,
 }

@@ -57,7 +57,7 @@ impl Model {
             let id = format!("oblig.{}{within}.{}.{requirement}", declared.name, property.word());
             found.push(Obligation { id, property, operation, transaction, requirement, key, origin });
         };
-        let single = |key: &Ref| Key { components: vec![key.clone()], origin: key.origin };
+        let single = |key: &Ref| Key { components: vec![key.clone()] };
         for id in self.transactions_of(operation) {
             for (index, fact) in self[id].serializability.iter().enumerate() {
                 add(Property::TransactionSerializability, Some(id), index, single(&fact.value), fact.origin);

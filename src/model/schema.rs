@@ -32,7 +32,6 @@ impl fmt::Display for Path {
 #[derive(Clone, Debug)]
 pub struct Schema {
     pub name: String,
-    pub origin: Origin,
     pub shape: Shape,
 }
 
@@ -106,7 +105,6 @@ pub enum Operand {
 #[derive(Clone, Debug)]
 pub struct Key {
     pub components: Vec<Ref>,
-    pub origin: Origin,
 }
 
 /// How a step's values are made.

@@ -258,7 +258,8 @@ impl Narrator<'_, '_> {
             Happened::Returned { variant, payload } => {
                 let result = &model[handler.input].request().expect("only a request is answered").result;
                 let (name, schema) = (result.variant_name(variant), result.schema(variant));
-                let peer = self.sender(handler, &self.labels.get(place_of(taken).0.uid).to_owned());
+                let label = self.labels.get(place_of(taken).0.uid).to_owned();
+                let peer = self.sender(handler, &label);
                 let phrase = format!("returns {name}: {}", self.words.payload(schema, payload, true));
                 let payload = self.words.tuple_fields(schema, payload);
                 self.say(phrase, Event::Returned { peer, variant: name.to_owned(), payload });

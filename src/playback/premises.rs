@@ -69,9 +69,10 @@ pub fn assumption(model: &Model, ground: Ground) -> (String, &'static str) {
             format!("{name} can carry two requests or messages that look like one"),
             "Declare an identity that the key covers",
         ),
-        PremiseKind::Delivery => {
-            (format!("delivery to {name} repeats or loses messages in this way"), "Declare its `delivery`")
-        }
+        PremiseKind::Delivery => (
+            format!("{name} gets a message again, or loses it, just as this trace shows"),
+            "Declare its `delivery`",
+        ),
         PremiseKind::Order => {
             (format!("a later message can reach {name} first"), "Declare the `ordering` of its transport")
         }

@@ -13,6 +13,7 @@ pub fn shrink(player: &mut Player<'_>, steps: Vec<Taken>) -> Vec<Taken> {
         let before = best.script.len();
         best.drop_steps(player);
         if best.script.len() == before {
+            best.prefer_success(player);
             return best.steps;
         }
     }
@@ -46,6 +47,21 @@ impl Best {
             let mut script = [&self.script[..at], later].concat();
             script[at..].iter_mut().for_each(|next| next.choices.extend_from_slice(&dropped.choices));
             self.adopt(player, &script);
+        }
+    }
+
+    /// A second charge that is declined would hide the point.
+    fn prefer_success(&mut self, player: &mut Player<'_>) {
+        for at in 0..self.script.len() {
+            let mut script = self.script.clone();
+            let Some(next) = script.get_mut(at).filter(|next| next.name.kind == StepKind::Effect) else {
+                continue;
+            };
+            if next.choices.iter().any(|choice| choice.answer != "ok") {
+                // With no answer given, the first is taken: `ok`, or no.
+                next.choices.clear();
+                self.adopt(player, &script);
+            }
         }
     }
 

@@ -29,18 +29,13 @@ impl<'a, 't> Wording<'a, 't> {
         let text = match value.kind() {
             Kind::Tuple => self.list(value),
             Kind::Several => format!("[{}]", self.list(value)),
-            _ => match &self.code.names.heads[parts[0].index()] {
-                (Site::Tag(schema), _) => {
-                    let name = &self.code.model[*schema].name;
-                    format!("{}:{}", name.strip_prefix("schema.").unwrap_or(name), self.value(parts[1]))
-                }
-                (_, head) => {
-                    let word = head.name.strip_suffix("_id").unwrap_or(&head.name);
-                    let count = self.counts.entry(word.to_owned()).or_default();
-                    *count += 1;
-                    format!("{word}#{}", letters(*count))
-                }
-            },
+            _ => {
+                let name = &self.code.names.heads[parts[0].index()].1.name;
+                let word = name.strip_suffix("_id").unwrap_or(name);
+                let count = self.counts.entry(word.to_owned()).or_default();
+                *count += 1;
+                format!("{word}#{}", letters(*count))
+            }
         };
         self.names.insert(value, text.clone());
         text

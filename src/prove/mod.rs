@@ -16,7 +16,7 @@ mod same;
 mod serializability;
 mod stability;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod topology;
 mod transaction_ordering;
 mod wiring;

@@ -16,7 +16,7 @@ mod render;
 pub mod tests;
 pub mod yaml;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use diagnostic::{Diagnostic, LoadError, nearest};
 pub use files::read_file;
@@ -24,7 +24,7 @@ pub use folder::{encode_id, is_project, nearest_project};
 pub use generation::NEWEST_DSL;
 pub use grammar::json_schema;
 
-use crate::model::{Model, SourceFile, Sources};
+use crate::model::{Model, Sources};
 use problems::Problems;
 
 /// Reads a model file or a `.conseqa` folder.
@@ -39,8 +39,12 @@ pub fn load_lenient(path: &Path) -> Result<(Model, Option<LoadError>), LoadError
 }
 
 /// Reads a model from text. Messages and traces call it `name`.
+#[cfg(test)]
 pub fn parse(name: &str, text: &str) -> Result<Model, LoadError> {
-    parse_sources(Sources { root: PathBuf::new(), files: vec![SourceFile::new(name.into(), text.into())] })
+    parse_sources(Sources {
+        files: vec![crate::model::SourceFile::new(name.into(), text.into())],
+        ..Sources::default()
+    })
 }
 
 /// Reads the sources of a model again, as after an edit. Make each edited file anew with `SourceFile::new`.

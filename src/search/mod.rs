@@ -47,7 +47,6 @@ mod state;
 mod tests;
 mod words;
 
-pub(crate) use adapter::Adapter;
 pub use api::{End, Engine, Searched, Settings, Stop, TransitionSystem};
 pub(crate) use interner::{Interner, Local};
 pub(crate) use memory::default_memory_limit;

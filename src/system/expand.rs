@@ -53,8 +53,6 @@ enum Moved {
     Into,
     /// It would have more than one outcome.
     Branches,
-    /// No violation can follow.
-    Nowhere,
 }
 
 impl<'s> Expander<'s> {
@@ -95,8 +93,7 @@ impl<'s> Expander<'s> {
         while !current.world.violated && current.world.budget.requests == 0 {
             current.world.sort(&self.stepper.code.wiring.depth);
             let cast = Cast::new(&mut self.stepper, outlook, &current.world);
-            let moved =
-                if cast.can_matter() { self.move_group(&cast, &current.world, true) } else { Moved::Nowhere };
+            let moved = self.move_group(&cast, &current.world, true);
             let outcomes = std::mem::replace(&mut self.pool.len, base) - base;
             match moved {
                 Moved::Into if outcomes == 1 => {
@@ -105,7 +102,6 @@ impl<'s> Expander<'s> {
                     current.trail.append(&mut next.trail);
                 }
                 Moved::Into if outcomes == 0 => return false,
-                Moved::Nowhere => return false,
                 Moved::Into | Moved::Branches => {
                     cast.forget(&mut self.stepper, &mut current.world);
                     break;
@@ -115,26 +111,29 @@ impl<'s> Expander<'s> {
         true
     }
 
-    /// Moves the smallest group that is sure to make progress for free.
+    /// Moves the smallest group that is sure to make progress for free. Every violation needs a step of a
+    /// watched actor, so whoever cannot get in the way of one never moves.
     fn move_group(&mut self, cast: &Cast<'_>, world: &World, only_if_single: bool) -> Moved {
-        let (base, count) = (self.pool.len, cast.roles.len());
-        let mut stuck: Group = Group::new();
-        let mut best: Option<Group> = None;
+        let (base, watched) = (self.pool.len, cast.watched());
+        let mut relevant: Option<Group> = None;
+        let mut stuck = Group::new();
         loop {
-            for seed in (0..count).filter(|seed| !stuck.contains(seed)) {
-                let most = best.as_ref().map_or(count, |best| best.len() - 1);
-                if most == 0 {
-                    break;
-                }
-                best = cast.group(&self.stepper, world, seed, most).or(best);
+            let mut best = self.smallest_group(cast, world, &watched, &stuck, 1);
+            if best.is_none() {
+                let all = relevant.get_or_insert_with(|| {
+                    cast.group(&self.stepper, world, &watched, usize::MAX).unwrap_or_default()
+                });
+                best = self.smallest_group(cast, world, all, &stuck, all.len().saturating_sub(1));
             }
-            let group = best.take().unwrap_or_else(|| (0..count).collect());
+            let last_resort = best.is_none();
+            let group = best.or_else(|| relevant.clone()).unwrap_or_default();
             let actors = group.iter().map(|&member| cast.roles[member].actor);
             if only_if_single && self.surely_branches(world, actors.clone()) {
                 return Moved::Branches;
             }
-            let progresses = actors.clone().fold(false, |any, actor| self.move_actor(world, actor) | any);
-            if progresses || stuck.len() == count {
+            let mut progresses = false;
+            actors.clone().for_each(|actor| progresses |= self.move_actor(world, actor));
+            if progresses || last_resort {
                 return Moved::Into;
             }
             // A duplicate is optional, so its alternative is the promise that it never comes.
@@ -146,12 +145,30 @@ impl<'s> Expander<'s> {
                 self.take(world, Action::Retire(job));
                 return Moved::Into;
             }
-            if group.len() == count {
-                return Moved::Into;
-            }
             self.pool.len = base;
-            stuck.extend(group.into_iter().filter(|member| !stuck.contains(member)).collect::<Group>());
+            stuck.extend(group);
         }
+    }
+
+    fn smallest_group(
+        &self,
+        cast: &Cast<'_>,
+        world: &World,
+        seeds: &[usize],
+        stuck: &[usize],
+        mut most: usize,
+    ) -> Option<Group> {
+        let mut best = None;
+        for &seed in seeds.iter().filter(|seed| !stuck.contains(seed)) {
+            if most == 0 {
+                break;
+            }
+            if let Some(group) = cast.group(&self.stepper, world, &[seed], most) {
+                most = group.len() - 1;
+                best = Some(group);
+            }
+        }
+        best
     }
 
     /// A crash can always happen, and nearly always beside something else.
@@ -161,10 +178,11 @@ impl<'s> Expander<'s> {
 
     /// True if the actor has a free action that succeeds whatever is chosen.
     fn move_actor(&mut self, world: &World, actor: Actor) -> bool {
-        self.stepper
-            .actions(world, actor)
-            .into_iter()
-            .fold(false, |any, action| self.take(world, action) | any)
+        let mut progresses = false;
+        for action in self.stepper.actions(world, actor) {
+            progresses |= self.take(world, action);
+        }
+        progresses
     }
 
     fn take(&mut self, world: &World, action: Action) -> bool {

@@ -1,6 +1,6 @@
 //! The rules against the fixtures' expected verdicts, and against the search.
 
-mod attack;
+pub mod attack;
 mod premises;
 mod reasons;
 
@@ -11,11 +11,11 @@ use super::{Proof, prove};
 use crate::generate::parse;
 use crate::model::Model;
 
-struct Fixture {
+pub struct Fixture {
     /// Relative to fixtures/.
-    name: String,
-    model: Model,
-    expected: BTreeMap<String, String>,
+    pub name: String,
+    pub model: Model,
+    pub expected: BTreeMap<String, String>,
 }
 
 fn fixture_path(name: &str) -> PathBuf {
@@ -31,7 +31,7 @@ fn load(text: &str) -> Model {
 }
 
 /// Every model that has expected verdicts.
-fn fixtures() -> Vec<Fixture> {
+pub fn fixtures() -> Vec<Fixture> {
     let folders = ["premises", "conformance/soundness", "conformance/no-false-alarm", "conformance", "bench"];
     let in_folder = |folder: &str| {
         let listed: BTreeMap<String, BTreeMap<String, String>> =

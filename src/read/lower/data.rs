@@ -142,7 +142,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn transition(&mut self, declared: Declared<'a>) -> Option<Transition> {
-        let Declared { name, origin, body, .. } = declared;
+        let Declared { name, body, .. } = declared;
         let from = set(body.get("from").items().filter_map(|state| self.state(state, self.owner)).collect());
         let to = self.state(body.get("to"), self.owner).unwrap_or_default();
         let [side_effects, outbox_writes] = ["side_effects", "effects"].map(|key| {
@@ -163,14 +163,7 @@ impl<'a> Lowering<'a> {
             }
         }
         body.get("side_effects").given()?;
-        Some(Transition {
-            name: name.into(),
-            origin,
-            machine,
-            from,
-            to,
-            side_effects: side_effects?,
-            outbox_writes,
-        })
+        side_effects?;
+        Some(Transition { name: name.into(), machine, from, to, outbox_writes })
     }
 }

@@ -130,7 +130,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn key(&mut self, place: Place<'a>) -> Key {
-        Key { components: self.references(place.get("components")), origin: place.origin }
+        Key { components: self.references(place.get("components")) }
     }
 
     pub(super) fn values(&mut self, place: Place<'a>) -> Values {

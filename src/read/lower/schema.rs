@@ -48,7 +48,7 @@ impl<'a> Lowering<'a> {
                 self.gaps.schemas.insert(SchemaId(id));
                 Shape::Canonical { fields: Vec::new() }
             });
-            self.model.schemas.push(Schema { name: schema.name.into(), origin: schema.origin, shape });
+            self.model.schemas.push(Schema { name: schema.name.into(), shape });
         }
         self.refuse_fragment_cycles(&declared);
         for (schema, id) in declared.iter().zip(0..) {

@@ -55,7 +55,8 @@ impl Stepper<'_> {
                     Value::NONE,
                 ]);
             }
-            Event::Lost { .. } => list[job.ticket as usize][LOST] = Value::TRUE,
+            // The list is forgotten once nothing with its key can run.
+            Event::Lost { .. } if !list.is_empty() => list[job.ticket as usize][LOST] = Value::TRUE,
             Event::Ended { how: Ending::Completed, .. } => {
                 list.iter_mut()
                     .filter(|record| record[MESSAGE] == job.message)

@@ -47,7 +47,7 @@ impl Stepper<'_> {
         };
         let (flags, reduced) = (world.attempts[at].flags, self.slice.reduced);
         let mut actions = Actions::from_slice(&[Action::Advance(at)]);
-        if flags.has(Flags::TASK) {
+        if flags.has(Flags::TASK) || !self.slice.takes_faults(world.job_of(at).handler()) {
             return actions;
         }
         if world.budget.crashes > 0 && (!reduced || flags.has(Flags::CRASH_POINT)) {
@@ -75,9 +75,9 @@ impl<'a> Cast<'a> {
         Self { roles, entangled: outlook.entangled }
     }
 
-    /// Whether anything that the monitor looks at can still happen.
-    pub fn can_matter(&self) -> bool {
-        self.roles.iter().any(|role| role.future.footprint.touches(Space::WATCH))
+    /// The actors that can still do something that the monitor looks at.
+    pub fn watched(&self) -> Group {
+        (0..self.roles.len()).filter(|&at| self.roles[at].future.footprint.touches(Space::WATCH)).collect()
     }
 
     /// Drops from memory what no actor can look up any more.
@@ -92,10 +92,10 @@ impl<'a> Cast<'a> {
         });
     }
 
-    /// The seed, and everyone who could interfere with an actor of the group or let it move.
+    /// The seeds, and everyone who could interfere with an actor of the group or let it move.
     /// `None` once it has more than `most` members.
-    pub fn group(&self, stepper: &Stepper<'_>, world: &World, seed: usize, most: usize) -> Option<Group> {
-        let mut group = Group::from_slice(&[seed]);
+    pub fn group(&self, stepper: &Stepper<'_>, world: &World, seeds: &[usize], most: usize) -> Option<Group> {
+        let mut group = Group::from_slice(seeds);
         let mut next = 0;
         while let Some(&member) = group.get(next) {
             next += 1;

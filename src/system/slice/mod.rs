@@ -82,6 +82,8 @@ pub struct Slice<'c> {
     pub bounds: Bounds,
     pub doubts: Doubts,
     pub reduced: bool,
+    /// Faults strike only the goal's own handlers, which tends to give the plainest trace.
+    pub narrow: bool,
     pub parts: Vec<Part>,
     pub members: Vec<HandlerId>,
     pub sources: Vec<Source>,
@@ -100,6 +102,7 @@ impl<'c> Slice<'c> {
             bounds,
             doubts,
             reduced: extent == Extent::Reduced,
+            narrow: false,
             parts: vec![Part::default(); code.handlers.len()],
             members: Vec::new(),
             sources: Vec::new(),
@@ -142,6 +145,10 @@ impl<'c> Slice<'c> {
     pub fn gates(&self, handler: HandlerId) -> impl Iterator<Item = &'c Gate> + use<'c, '_> {
         let gates = &self.code.handlers[handler].gates;
         self.parts[handler].gates.iter().map(move |&gate| &gates[gate])
+    }
+
+    pub fn takes_faults(&self, handler: HandlerId) -> bool {
+        !self.narrow || self.parts[handler].subject
     }
 
     pub fn may_go_stale(&self, handler: HandlerId) -> bool {

@@ -67,7 +67,10 @@ impl Stepper<'_> {
 
     pub fn may_start(&self, world: &World, job: &Job) -> bool {
         self.may_start_for_free(job)
-            || world.budget.duplicates > 0 && !job.flags.has(Flags::RETIRED) && self.may_repeat(job)
+            || world.budget.duplicates > 0
+                && self.slice.takes_faults(job.handler())
+                && !job.flags.has(Flags::RETIRED)
+                && self.may_repeat(job)
     }
 
     /// Finishes a state: drops the jobs that are over, and whatever is gone.

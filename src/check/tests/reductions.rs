@@ -1,0 +1,101 @@
+//! Reductions change no outcome, and no trace's requests or faults.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+
+use super::{for_each_fixture, verdict};
+use crate::check::{Method, Options, check};
+use crate::finding::{Finding, Outcome};
+use crate::generate::shrink::shrink;
+use crate::generate::{model, parse, tree};
+use crate::model::Model;
+use crate::prove::tests::attack::{in_parallel, options, save, seeds_from_environment};
+
+/// The states of the plain and the reduced search, for each verdict that both reached.
+fn compare(model: &Model, max_states: u64) -> Result<Vec<(u64, u64)>, String> {
+    let run = |reduce| {
+        let options = Options { reduce, max_states: Some(max_states), ..options(Method::SearchOnly) };
+        let checked =
+            catch_unwind(AssertUnwindSafe(|| check(model, &options))).map_err(|_| "panic".to_owned())?;
+        checked.map(|findings| findings.results).map_err(|error| error.to_string())
+    };
+    let finished = |finding: &Finding| {
+        finding.outcome != Outcome::Incomplete && finding.trace.as_ref().is_none_or(|trace| trace.smallest)
+    };
+    let pairs = run(false)?
+        .into_iter()
+        .zip(run(true)?)
+        .filter(|(plain, reduced)| finished(plain) && finished(reduced));
+    let agree = |(plain, reduced): (Finding, Finding)| match (verdict(&plain), verdict(&reduced)) {
+        (a, b) if a == b => Ok((plain.states, reduced.states)),
+        (a, b) => Err(format!("{} is {a}, but {b} when reduced", plain.id)),
+    };
+    pairs.map(agree).collect()
+}
+
+/// How many verdicts were compared, and the seeds that show a fault.
+fn compare_generated(seeds: Range<u64>, max_states: u64) -> (usize, Vec<(u64, String)>) {
+    let tally = Mutex::new((0, Vec::new()));
+    in_parallel(seeds, |seed| match parse(&model(seed)).and_then(|model| compare(&model, max_states)) {
+        Ok(compared) => tally.lock().unwrap().0 += compared.len(),
+        Err(fault) => tally.lock().unwrap().1.push((seed, fault)),
+    });
+    tally.into_inner().unwrap()
+}
+
+fn compare_fixtures(max_states: u64) -> Vec<(u64, u64)> {
+    let counts = Mutex::new(Vec::new());
+    for_each_fixture(|fixture| match compare(&fixture.model, max_states) {
+        Ok(compared) => counts.lock().unwrap().extend(compared),
+        Err(fault) => panic!("{}: {fault}", fixture.name),
+    });
+    counts.into_inner().unwrap()
+}
+
+fn states_from_environment() -> u64 {
+    std::env::var("ATTACK_STATES").map_or(20_000, |text| text.parse().expect("a number"))
+}
+
+#[test]
+fn reductions_change_no_verdict_of_a_fixture() {
+    assert!(compare_fixtures(3_000).len() > 100);
+}
+
+#[test]
+fn reductions_change_no_verdict_of_a_generated_model() {
+    let (compared, faults) = compare_generated(0..60, 2_000);
+    assert_eq!(faults, []);
+    assert!(compared > 50);
+}
+
+#[test]
+#[ignore = "the long run; see docs/reductions.md"]
+fn long_comparison_of_fixtures() {
+    let counts = compare_fixtures(states_from_environment());
+    let large: Vec<_> = counts.iter().filter(|(plain, _)| *plain >= 10_000).collect();
+    let logs = large.iter().map(|(plain, reduced)| (*plain as f64 / *reduced as f64).ln());
+    let mean = (logs.sum::<f64>() / large.len() as f64).exp();
+    println!(
+        "{} verdicts agree; the {} of 10,000 states or more take {mean:.1} times fewer",
+        counts.len(),
+        large.len()
+    );
+    assert!(mean > 1.0);
+}
+
+#[test]
+#[ignore = "the long run; see docs/reductions.md"]
+fn long_comparison_of_generated_models() {
+    let (seeds, max_states) = (seeds_from_environment(), states_from_environment());
+    let (compared, faults) = compare_generated(seeds.clone(), max_states);
+    println!("seeds {seeds:?}: {compared} verdicts agree");
+    for (seed, fault) in &faults {
+        println!("{}: {fault}", save(&format!("reduced-{seed}.yaml"), &model(*seed)));
+    }
+    if let Some((seed, _)) = faults.first() {
+        let is_faulty = |text: &str| parse(text).is_ok_and(|model| compare(&model, max_states).is_err());
+        save(&format!("reduced-{seed}-small.yaml"), &shrink(tree(*seed), is_faulty));
+    }
+    assert!(faults.is_empty(), "{} models show a fault", faults.len());
+}
