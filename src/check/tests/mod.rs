@@ -9,10 +9,14 @@ use std::time::Duration;
 use super::{Method, Options, Replay, check, replay};
 use crate::finding::{Cutoff, Finding, Outcome};
 use crate::model::Model;
-use crate::prove::tests::attack::{in_parallel, options};
+use crate::prove::tests::attack::{self, in_parallel};
 use crate::prove::tests::{Fixture, fixtures};
 use crate::search::Engine;
 use crate::trace::Bounds;
+
+fn options(method: Method) -> Options {
+    Options { hazards: true, ..attack::options(method) }
+}
 
 /// As `expected.json` spells it, but with the size of a conditional trace too.
 fn verdict(finding: &Finding) -> String {
