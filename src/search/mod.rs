@@ -1,6 +1,6 @@
 //! Breadth-first search over any transition system. It knows nothing of Conseqa.
 //!
-//! Implement [`TransitionSystem`] and call [`search`]. `examples/two_phase.rs` is a longer example.
+//! Implement [`TransitionSystem`] and call [`search`]. `examples/two_phase` is a longer example.
 //!
 //! ```
 //! use disproof::search::{End, Settings, TransitionSystem, search};
