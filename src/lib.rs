@@ -24,6 +24,10 @@ pub mod search;
 mod system;
 mod trace;
 
+#[cfg(test)]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 pub use api::{Error, Model, Options, Trace, Verdict};
 #[doc(hidden)]
 pub use cli::run_command_line;

@@ -27,6 +27,8 @@ pub struct Hunt<'c> {
     bounds: Bounds,
     probes: [Option<Probe<'c>>; 2],
     silent_doubts: Option<bool>,
+    /// Any trace refutes a proof, so the pass that holds the other is enough.
+    proven: bool,
     plan: VecDeque<(Pass, Scope)>,
     pub sightings: Sightings,
     pub states: u64,
@@ -43,7 +45,7 @@ pub struct Hunt<'c> {
 }
 
 impl<'c> Hunt<'c> {
-    pub fn new(code: &'c Code<'c>, goal: &'c Goal, options: &'c Options) -> Self {
+    pub fn new(code: &'c Code<'c>, goal: &'c Goal, options: &'c Options, proven: bool) -> Self {
         Self {
             code,
             goal,
@@ -51,6 +53,7 @@ impl<'c> Hunt<'c> {
             bounds: options.bounds,
             probes: [None, None],
             silent_doubts: None,
+            proven,
             plan: plan(options.bounds, None),
             sightings: Sightings::default(),
             states: 0,
@@ -74,7 +77,8 @@ impl<'c> Hunt<'c> {
     /// Makes the next search.
     pub fn advance(&mut self, settings: &Settings) -> Result<(), CheckError> {
         let Some((pass, scope)) = self.plan.pop_front() else { return Ok(()) };
-        if pass == Pass::Declared || self.has_doubts() {
+        if self.is_worth_searching(pass) {
+            self.probe(pass).slice.situation_seen = self.sightings.has(Sightings::SITUATION);
             let probed = self.probe(pass).run(scope, settings)?;
             (self.states, self.latest) = (self.states + probed.states, probed.states);
             match probed.ending {
@@ -90,10 +94,27 @@ impl<'c> Hunt<'c> {
         Ok(())
     }
 
-    fn probe(&mut self, pass: Pass) -> &Probe<'c> {
+    fn probe(&mut self, pass: Pass) -> &mut Probe<'c> {
         let doubts = if pass == Pass::Declared { Doubts::NONE } else { Doubts::All };
         self.probes[pass as usize]
             .get_or_insert_with(|| Probe::new(self.code, self.goal, self.bounds, doubts, self.options.reduce))
+    }
+
+    /// Where nothing can violate the goal, searches go on only until one tells `clean` from `vacuous`.
+    fn is_worth_searching(&mut self, pass: Pass) -> bool {
+        let repeats = match pass {
+            Pass::Declared => self.proven && self.has_doubts(),
+            Pass::Doubting => !self.has_doubts(),
+        };
+        if repeats {
+            return false;
+        }
+        let worth = self.probe(pass).can_violate || !self.sightings.has(Sightings::SITUATION);
+        if !worth {
+            // The search that is left out might have come up against one.
+            self.sightings.add(Sightings::DOUBT);
+        }
+        worth
     }
 
     /// Without any, the second pass would repeat the first.
@@ -151,14 +172,11 @@ impl<'c> Hunt<'c> {
 
     /// A reduced search does not count steps, and a fault far upstream makes a long story.
     fn plainest(&mut self, scope: Scope, found: Found, settings: &Settings) -> Result<Found, CheckError> {
-        if !self.options.reduce || scope.faults == 0 {
+        if !self.options.reduce || !found.has_remote_fault {
             return Ok(found);
         }
         let mut probe =
             Probe::new(self.code, self.goal, self.bounds, Doubts::Only(found.assumed.clone()), true);
-        if probe.slice.members.iter().all(|&handler| probe.slice.parts[handler].subject) {
-            return Ok(found);
-        }
         probe.slice.narrow = true;
         let probed = probe.run(scope, settings)?;
         self.states += probed.states;
@@ -176,8 +194,11 @@ impl<'c> Hunt<'c> {
             return;
         }
         let for_good = matches!(cutoff, Cutoff::Time | Cutoff::Interrupt);
-        let hopeless =
-            |&(other, later): &(Pass, Scope)| for_good || other == pass && later.faults >= scope.faults;
+        // The second pass holds the first, and decides nothing without it.
+        let alone = |other: Pass| other == Pass::Doubting && self.options.assume_worst;
+        let hopeless = |&(other, later): &(Pass, Scope)| {
+            for_good || later.faults >= scope.faults && (other == pass || other > pass && !alone(other))
+        };
         let given_up: Vec<_> = self.plan.iter().copied().filter(hopeless).chain([(pass, scope)]).collect();
         self.plan.retain(|next| !hopeless(next));
         for (pass, scope) in given_up {

@@ -73,7 +73,7 @@ pub fn check_observed(
         let proven = finding.outcome == Outcome::Proven;
         match goal {
             Ok(goal) if !proven || options.method == Method::CrossCheck => {
-                hunts.push((index, Hunt::new(&code, goal, options)))
+                hunts.push((index, Hunt::new(&code, goal, options, proven)))
             }
             Err(why) if !proven => verdict::nothing_to_search(finding, why),
             _ => {}

@@ -1,8 +1,10 @@
 //! One search of one scope, and the trace that it finds.
 
+use std::cell::OnceCell;
+
 use super::CheckError;
 use crate::finding::Cutoff;
-use crate::playback::{Manner, Player, narrate, script_of, shrink};
+use crate::playback::{Manner, Player, narrate, place_of, script_of, shrink};
 use crate::search::{End, Settings, Stop, search};
 use crate::system::code::Code;
 use crate::system::goal::Goal;
@@ -34,6 +36,8 @@ impl Scope {
 pub struct Found {
     pub trace: Trace,
     pub assumed: Vec<(PremiseKind, Owner)>,
+    /// A fault strikes an operation other than the goal's own.
+    pub has_remote_fault: bool,
 }
 
 pub enum Ending {
@@ -51,20 +55,22 @@ pub struct Probed {
 /// A slice that is ready to search at any scope.
 pub struct Probe<'c> {
     pub slice: Slice<'c>,
-    outlook: Option<Outlook>,
+    pub can_violate: bool,
+    /// Made for the first search, which may never come.
+    outlook: OnceCell<Outlook>,
 }
 
 impl<'c> Probe<'c> {
     pub fn new(code: &'c Code<'c>, goal: &'c Goal, bounds: Bounds, doubts: Doubts, reduce: bool) -> Self {
         let slice =
             Slice::new(code, goal, bounds, doubts, if reduce { Extent::Reduced } else { Extent::Plain });
-        Self { outlook: reduce.then(|| Outlook::new(&slice)), slice }
+        Self { outlook: OnceCell::new(), can_violate: slice.can_violate(), slice }
     }
 
     pub fn run(&self, scope: Scope, settings: &Settings) -> Result<Probed, CheckError> {
         let tables = Tables::new();
-        let system =
-            System::new(&self.slice, self.outlook.as_ref(), scope.budget(self.slice.bounds), &tables);
+        let outlook = self.slice.reduced.then(|| self.outlook.get_or_init(|| Outlook::new(&self.slice)));
+        let system = System::new(&self.slice, outlook, scope.budget(self.slice.bounds), &tables);
         let searched = search(&system, settings);
         let sightings = tables.sightings();
         let ending = match searched.end {
@@ -99,6 +105,10 @@ impl<'c> Probe<'c> {
             execution.iter().flat_map(|taken| &taken.log.assumed).map(|ground| ground.topic()).collect();
         assumed.sort_unstable();
         assumed.dedup();
-        Ok(Found { trace: narrate(&mut player.stepper, &execution), assumed })
+        let has_remote_fault = execution.iter().any(|taken| {
+            taken.after.budget.faults < taken.before.budget.faults
+                && !self.slice.parts[place_of(taken).0.handler()].subject
+        });
+        Ok(Found { trace: narrate(&mut player.stepper, &execution), assumed, has_remote_fault })
     }
 }

@@ -12,12 +12,13 @@ fn canonical(fields: Value) -> Value {
 impl Generator {
     pub(super) fn plan_inputs(&mut self, operations: usize) {
         for operation in 0..operations {
-            for suffix in if self.chance(8) { &["", "b"][..] } else { &[""] } {
+            for suffix in if self.chance(5) { &["", "b"][..] } else { &[""] } {
                 let port = self.port();
                 self.inputs.push(Input { name: format!("in{operation}{suffix}"), operation, port });
             }
         }
-        if self.topics.is_empty() || self.chance(15) {
+        // A topic that nobody reads takes what would otherwise go round a cycle.
+        if self.topics.is_empty() || self.chance(85) {
             self.new_topic();
         }
     }

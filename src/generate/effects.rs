@@ -21,7 +21,7 @@ impl Generator {
 
     /// A publication or request. Most go to a later operation, so that cycles are rare.
     pub(super) fn internal_effect(&mut self, site: Option<(&str, &Scope)>) -> Effect {
-        let anywhere = self.chance(15);
+        let anywhere = self.chance(8);
         let is_target =
             |input: &&Input| input.port != Port::Outbox && (anywhere || input.operation > self.operation);
         let targets: Vec<Input> = self.inputs.iter().filter(is_target).cloned().collect();

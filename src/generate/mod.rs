@@ -121,7 +121,11 @@ impl Generator {
     }
 
     fn root(mut self) -> Value {
-        let operations = self.pick(&[1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3]);
+        let operations = match self.rng.u8(..20) {
+            0 => 3,
+            1..6 => 2,
+            _ => 1,
+        };
         self.plan_inputs(operations);
         let mut root = json!({});
         if let Generation::Dsl(version) = self.generation {

@@ -60,7 +60,7 @@ impl Generator {
         let branches = if scope.bound.is_empty() { 10 } else { 30 };
         if self.theme == Theme::Storage {
             steps.push(self.transaction_step(scope));
-        } else if self.theme == Theme::Topology && self.is_layered() && self.chance(20) {
+        } else if self.theme == Theme::Topology && self.is_layered() && self.chance(10) {
             steps.extend([self.launch(scope), self.transaction_step(scope)]);
         } else if !scope.handles.is_empty() && self.chance(50) {
             self.join(scope, steps);
@@ -68,7 +68,7 @@ impl Generator {
             steps.push(self.branch(scope));
         } else if scope.intents.is_empty() && self.chance(50) {
             steps.push(self.transaction_step(scope));
-        } else if self.is_layered() && self.chance(10) {
+        } else if self.is_layered() && self.chance(4) {
             steps.extend([self.launch(scope), self.launch(scope)]);
             self.join(scope, steps);
         } else {
@@ -77,7 +77,7 @@ impl Generator {
     }
 
     fn run_effect(&mut self, scope: &mut Scope, steps: &mut Vec<Value>) {
-        if self.is_layered() && self.chance(if self.theme == Theme::Topology { 35 } else { 12 }) {
+        if self.is_layered() && self.chance(if self.theme == Theme::Topology { 20 } else { 8 }) {
             return steps.push(self.launch(scope));
         }
         let (mut step, result) = self.work(scope, "");

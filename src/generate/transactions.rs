@@ -46,7 +46,7 @@ impl Storage {
             is_versioned: generation >= Generation::Dsl(4) && (needs_version || rng.u8(..5) == 0),
             has_wide_identity: rng.u8(..4) == 0,
             has_machine: protocol == GuardFirst || rng.u8(..4) == 0,
-            is_coloured: theme == Theme::Storage && rng.u8(..6) == 0,
+            is_coloured: theme == Theme::Storage && rng.u8(..12) == 0,
             cursor_rule: if rng.bool() { "successor" } else { "monotonic_after" },
             side_effect: None,
             stages_on_start: false,

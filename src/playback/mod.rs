@@ -11,5 +11,5 @@ mod wording;
 
 pub use narrate::narrate;
 pub use player::{Manner, Player, Stray};
-pub use script::{Move, script_of};
+pub use script::{Move, place_of, script_of};
 pub use shrink::shrink;

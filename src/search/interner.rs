@@ -65,13 +65,24 @@ impl Interner {
         // As bytes, since FxHash's step for whole words never carries high bits downward.
         let mut hasher = FxHasher::default();
         hasher.write(bytemuck::cast_slice(words));
-        let hash = hasher.finish();
-        let (shard, tag) = (hash as usize % SHARDS, (hash >> 32) as u32);
+        self.intern_by(local, hasher.finish(), |stored| stored == words, || words)
+    }
+
+    /// The id of the slice with this hash that `is_it` accepts. If there is none, `words` is stored.
+    #[inline]
+    pub fn intern_by<W: AsRef<[u64]>>(
+        &self,
+        local: &mut Local,
+        hash: u64,
+        is_it: impl Fn(&[u64]) -> bool,
+        words: impl FnOnce() -> W,
+    ) -> u32 {
+        let (shard, tag) = (hash as usize % SHARDS, (hash >> 16) as u32);
         // SAFETY: the shard keeps every table that was ever current until `self` is dropped.
         let table = unsafe { self.current[shard].load(Ordering::Acquire).as_ref() };
-        table
-            .and_then(|table| self.find(table, tag, words))
-            .unwrap_or_else(|| self.add(local, shard, tag, words).unwrap_or_else(|refused| refused.raise()))
+        table.and_then(|table| self.find(table, tag, &is_it)).unwrap_or_else(|| {
+            self.add(local, shard, tag, is_it, words).unwrap_or_else(|refused| refused.raise())
+        })
     }
 
     /// `id` must have come from [`Self::intern`] on this interner.
@@ -81,26 +92,33 @@ impl Interner {
     }
 
     #[inline]
-    fn find(&self, table: &[AtomicU64], tag: u32, words: &[u64]) -> Option<u32> {
+    fn find(&self, table: &[AtomicU64], tag: u32, is_it: impl Fn(&[u64]) -> bool) -> Option<u32> {
         probe(table, tag)
             .map(|slot| slot.load(Ordering::Acquire))
             .take_while(|&entry| entry != 0)
-            .find(|&entry| tag_of(entry) == tag && self.get(entry as u32) == words)
+            .find(|&entry| tag_of(entry) == tag && is_it(self.get(entry as u32)))
             .map(|entry| entry as u32)
     }
 
     #[inline(never)]
-    fn add(&self, local: &mut Local, index: usize, tag: u32, words: &[u64]) -> Result<u32, OutOfMemory> {
+    fn add<W: AsRef<[u64]>>(
+        &self,
+        local: &mut Local,
+        index: usize,
+        tag: u32,
+        is_it: impl Fn(&[u64]) -> bool,
+        words: impl FnOnce() -> W,
+    ) -> Result<u32, OutOfMemory> {
         assert_eq!(local.interner, self.identity, "another interner's `Local`");
         let shard = self.shards[index].lock();
         let mut shard = shard.unwrap_or_else(PoisonError::into_inner);
-        if let Some(id) = self.find(shard.table(), tag, words) {
+        if let Some(id) = self.find(shard.table(), tag, is_it) {
             return Ok(id);
         }
         if shard.len >= shard.table().len() / 5 * 4 {
             shard.grow(&self.current[index])?;
         }
-        let id = self.arena.push(&mut local.block, words)?;
+        let id = self.arena.push(&mut local.block, words().as_ref())?;
         place(shard.table(), u64::from(tag) << 32 | u64::from(id));
         shard.len += 1;
         Ok(id)

@@ -1,9 +1,10 @@
 //! The successors of a state, with or without reduction.
 
+use super::code::ir::Op;
 use super::event::Log;
-use super::reduce::{Actor, Cast, Group, Outlook};
+use super::reduce::{Actor, Cast, Group, Outlook, members};
 use super::step::{Action, Halt, Stepper};
-use super::world::World;
+use super::world::{Flags, World};
 
 /// One step on the way to a successor, for a trace.
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub struct Next {
 struct Pool {
     items: Vec<Next>,
     len: usize,
+    /// No more outcomes are worked out once there are this many items.
+    enough: usize,
 }
 
 impl Pool {
@@ -42,7 +45,8 @@ impl Pool {
 
 pub struct Expander<'s> {
     pub stepper: Stepper<'s>,
-    outlook: Option<&'s Outlook>,
+    /// `None` without reduction.
+    cast: Option<Box<Cast<'s>>>,
     pool: Pool,
     current: Next,
 }
@@ -57,43 +61,59 @@ enum Moved {
 
 impl<'s> Expander<'s> {
     pub fn new(stepper: Stepper<'s>, outlook: Option<&'s Outlook>) -> Self {
-        Self { stepper, outlook, pool: Pool::default(), current: Next::default() }
+        Self {
+            stepper,
+            cast: outlook.map(|outlook| Box::new(Cast::new(outlook))),
+            pool: Pool::default(),
+            current: Next::default(),
+        }
     }
 
     /// Hands over each successor, sorted.
     pub fn expand(&mut self, world: &World, mut visit: impl FnMut(&mut Stepper<'s>, &Next)) {
-        self.pool.len = 0;
+        (self.pool.len, self.pool.enough) = (0, usize::MAX);
         if world.violated {
             return;
         }
+        let mut cast = self.cast.take();
         if world.budget.requests > 0 {
             self.stepper.next_sources(world).for_each(|source| _ = self.take(world, Action::Issue(source)));
-        } else if let Some(outlook) = self.outlook {
-            let cast = Cast::new(&mut self.stepper, outlook, world);
-            self.move_group(&cast, world, false);
+        } else if let Some(cast) = &mut cast
+            && cast.study(&mut self.stepper, world)
+        {
+            self.move_group(cast, world, false);
         } else {
             let actors: smallvec::SmallVec<[Actor; 12]> = self.stepper.actors(world).collect();
             actors.into_iter().for_each(|actor| _ = self.move_actor(world, actor));
         }
-        let mut current = std::mem::take(&mut self.current);
-        for at in 0..self.pool.len {
+        let (mut current, mut at) = (std::mem::take(&mut self.current), 0);
+        while at < self.pool.len {
             std::mem::swap(&mut current, &mut self.pool.items[at]);
-            if self.outlook.is_none_or(|outlook| self.run_on(outlook, &mut current)) {
+            at += 1;
+            if cast.as_mut().is_none_or(|cast| self.run_on(cast, &mut current)) {
                 current.world.sort(&self.stepper.code.wiring.depth);
                 visit(&mut self.stepper, &current);
             }
         }
-        self.current = current;
+        (self.current, self.cast) = (current, cast);
     }
 
     /// Takes steps for as long as there is no choice, so that only states with a choice are stored.
     /// False if the state can lead to no violation.
-    fn run_on(&mut self, outlook: &'s Outlook, current: &mut Next) -> bool {
-        let base = self.pool.len;
+    fn run_on(&mut self, cast: &mut Cast<'s>, current: &mut Next) -> bool {
         while !current.world.violated && current.world.budget.requests == 0 {
             current.world.sort(&self.stepper.code.wiring.depth);
-            let cast = Cast::new(&mut self.stepper, outlook, &current.world);
-            let moved = self.move_group(&cast, &current.world, true);
+            if !cast.study(&mut self.stepper, &current.world) {
+                break;
+            }
+            let Some(first) = members(cast.watched).next() else { return false };
+            let circle = cast.circle(first);
+            if circle != cast.everyone() {
+                self.split(cast, circle, current);
+                continue;
+            }
+            let base = self.pool.len;
+            let moved = self.move_group(cast, &current.world, true);
             let outcomes = std::mem::replace(&mut self.pool.len, base) - base;
             match moved {
                 Moved::Into if outcomes == 1 => {
@@ -111,69 +131,91 @@ impl<'s> Expander<'s> {
         true
     }
 
+    /// A violation lies within one circle, so each that is watched goes on alone, and the rest are dropped.
+    fn split(&mut self, cast: &Cast<'s>, first: Group, current: &mut Next) {
+        let mut left = cast.watched & !first;
+        while let Some(seed) = members(left).next() {
+            let (circle, next) = (cast.circle(seed), self.pool.push());
+            left &= !circle;
+            next.world.clone_from(&current.world);
+            next.trail.clone_from(&current.trail);
+            cast.keep(circle, &mut self.stepper, &mut next.world);
+        }
+        cast.keep(first, &mut self.stepper, &mut current.world);
+    }
+
     /// Moves the smallest group that is sure to make progress for free. Every violation needs a step of a
     /// watched actor, so whoever cannot get in the way of one never moves.
     fn move_group(&mut self, cast: &Cast<'_>, world: &World, only_if_single: bool) -> Moved {
-        let (base, watched) = (self.pool.len, cast.watched());
-        let mut relevant: Option<Group> = None;
-        let mut stuck = Group::new();
+        let (base, relevant) = (self.pool.len, cast.group(cast.watched));
+        let mut seeds = relevant;
         loop {
-            let mut best = self.smallest_group(cast, world, &watched, &stuck, 1);
-            if best.is_none() {
-                let all = relevant.get_or_insert_with(|| {
-                    cast.group(&self.stepper, world, &watched, usize::MAX).unwrap_or_default()
-                });
-                best = self.smallest_group(cast, world, all, &stuck, all.len().saturating_sub(1));
-            }
-            let last_resort = best.is_none();
-            let group = best.or_else(|| relevant.clone()).unwrap_or_default();
-            let actors = group.iter().map(|&member| cast.roles[member].actor);
-            if only_if_single && self.surely_branches(world, actors.clone()) {
+            let best = self.best_group(cast, world, seeds, relevant);
+            let group = best.unwrap_or(relevant);
+            let actors = members(group).map(|member| cast.members[member].actor);
+            let ready = actors.clone().filter(|&actor| !self.may_wait(world, actor));
+            if only_if_single
+                && (ready.count() > 1 || actors.clone().any(|actor| self.can_fault(world, actor)))
+            {
                 return Moved::Branches;
             }
+            self.pool.enough = if only_if_single { base + 2 } else { usize::MAX };
             let mut progresses = false;
-            actors.clone().for_each(|actor| progresses |= self.move_actor(world, actor));
-            if progresses || last_resort {
+            for actor in actors.clone() {
+                progresses |= self.move_actor(world, actor);
+                if self.pool.len >= self.pool.enough {
+                    return Moved::Branches;
+                }
+            }
+            if progresses || best.is_none() {
                 return Moved::Into;
             }
             // A duplicate is optional, so its alternative is the promise that it never comes.
-            let mut optional = actors.filter_map(|actor| match actor {
-                Actor::Job(job) if !self.stepper.may_start_for_free(&world.jobs[job]) => Some(job),
-                _ => None,
-            });
-            if let Some(job) = optional.next() {
+            if let Some(Actor::Job(job)) = actors.clone().find(|&actor| self.is_optional(world, actor)) {
                 self.take(world, Action::Retire(job));
                 return Moved::Into;
             }
             self.pool.len = base;
-            stuck.extend(group);
+            seeds &= !group;
         }
     }
 
-    fn smallest_group(
-        &self,
-        cast: &Cast<'_>,
-        world: &World,
-        seeds: &[usize],
-        stuck: &[usize],
-        mut most: usize,
-    ) -> Option<Group> {
-        let mut best = None;
-        for &seed in seeds.iter().filter(|seed| !stuck.contains(seed)) {
-            if most == 0 {
-                break;
+    /// Of equal groups, one with no choice goes first, so that the choices meet in fewer states.
+    fn best_group(&self, cast: &Cast<'_>, world: &World, seeds: Group, relevant: Group) -> Option<Group> {
+        let mut best: Option<((u32, bool), Group)> = None;
+        for seed in members(seeds) {
+            let (group, actor) = (cast.group(1 << seed), cast.members[seed].actor);
+            let size = group.count_ones();
+            if size > 1 && group == relevant || best.is_some_and(|((least, _), _)| least < size) {
+                continue;
             }
-            if let Some(group) = cast.group(&self.stepper, world, &[seed], most) {
-                most = group.len() - 1;
-                best = Some(group);
+            let cost = (size, self.can_fault(world, actor) || self.is_optional(world, actor));
+            if cost == (1, false) {
+                return Some(group);
             }
+            best = best.filter(|&(least, _)| least <= cost).or(Some((cost, group)));
         }
-        best
+        best.map(|(_, group)| group)
     }
 
-    /// A crash can always happen, and nearly always beside something else.
-    fn surely_branches(&self, world: &World, mut actors: impl Iterator<Item = Actor>) -> bool {
-        actors.any(|actor| self.stepper.actions(world, actor).len() > 1)
+    fn can_fault(&self, world: &World, actor: Actor) -> bool {
+        self.stepper.actions(world, actor).len() > 1
+    }
+
+    /// A guess, to save trying: whether something may be holding the actor up.
+    fn may_wait(&self, world: &World, actor: Actor) -> bool {
+        let handler = &self.stepper.code.handlers[world.jobs[actor.job(world)].handler()];
+        let Actor::Attempt(at) = actor else { return handler.queue.is_some() || !handler.gates.is_empty() };
+        let holds = |other: usize| other != at && world.attempts[other].flags.has(Flags::OPEN);
+        match handler.code[world.attempts[at].pc()].op {
+            Op::Join { .. } => true,
+            Op::Statement { .. } => (0..world.attempts.len()).any(holds),
+            _ => false,
+        }
+    }
+
+    fn is_optional(&self, world: &World, actor: Actor) -> bool {
+        matches!(actor, Actor::Job(job) if !self.stepper.may_start_for_free(&world.jobs[job]))
     }
 
     /// True if the actor has a free action that succeeds whatever is chosen.
@@ -205,7 +247,7 @@ impl<'s> Expander<'s> {
                 stepper.tidy();
                 std::mem::swap(&mut next.world, &mut stepper.world);
             }
-            true
+            pool.len < pool.enough
         });
         certain && self.pool.len > before
     }

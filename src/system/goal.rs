@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::code::Code;
 use super::code::ir::{Body, CommitKey, Handler, HandlerId, Leaf, Op, Pc, RowAction};
+use super::code::provenance::Settled;
 use super::ground::Owner;
 use crate::finding::Hazard;
 use crate::model::{
@@ -99,7 +100,9 @@ impl Goal {
             }
             Self::MessageIdentity(id) => {
                 let ports = code.wiring.ports.iter().zip(&code.wiring.settled);
-                let open = ports.filter(|(port, settled)| port.endpoint == Owner::Channel(id) && !**settled);
+                let open = ports.filter(|(port, settled)| {
+                    port.endpoint == Owner::Channel(id) && **settled != Settled::ByDeclaration
+                });
                 open.flat_map(|(port, _)| &port.producers).copied().unique().collect()
             }
         };

@@ -1,9 +1,6 @@
 //! Symbolic values, and the table that stores compound ones.
 
-use std::sync::Mutex;
-
 use bytemuck::{Pod, Zeroable};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::search::{Interner, Local};
@@ -130,59 +127,74 @@ impl Value {
 
 /// A hash that is the same on every machine and in every run.
 pub fn digest(words: &[u64]) -> u64 {
-    let fold = |state: u64, word: u64| {
-        let product = u128::from(state ^ word) * 0x9e37_79b9_7f4a_7c15;
+    let fold = |state: u64, &[first, second]: &[u64; 2]| {
+        let product = u128::from(first ^ 0x9e37_79b9_7f4a_7c15) * u128::from(second ^ state);
         ((product >> 64) as u64 ^ product as u64).wrapping_add(state.rotate_left(23))
     };
-    fold(words.iter().copied().fold(0x243f_6a88_85a3_08d3, fold), words.len() as u64)
+    let (pairs, odd) = words.as_chunks();
+    let state = pairs.iter().fold(0x243f_6a88_85a3_08d3, fold);
+    let state = fold(state, &[odd.first().copied().unwrap_or(0), words.len() as u64]);
+    fold(state, &[0x1319_8a2e_0370_7344, 0])
 }
 
-/// The compounds of one search, shared by its threads.
-pub struct TermTable {
-    contents: Interner,
-    names: Mutex<FxHashMap<Value, u32>>,
-}
+/// The compounds of one search, shared by its threads. Each is stored as its name and then its parts.
+pub struct TermTable(Interner);
 
 impl TermTable {
     pub fn new() -> Self {
-        Self { contents: Interner::new(), names: Mutex::default() }
+        Self(Interner::new())
     }
 
     pub fn open(&self) -> Terms<'_> {
-        Terms { table: self, local: self.contents.local(), known: FxHashMap::default() }
+        Terms { table: &self.0, local: self.0.local(), recent: Box::new([(Value::NONE, &[]); RECENT]) }
     }
 }
 
-/// One thread's view of a [`TermTable`]. It takes the lock only the first time that it meets a compound.
+const RECENT: usize = 1024;
+
+/// One thread's view of a [`TermTable`].
 pub struct Terms<'t> {
-    table: &'t TermTable,
+    table: &'t Interner,
     local: Local,
-    known: FxHashMap<Value, &'t [Value]>,
+    recent: Box<[(Value, &'t [Value]); RECENT]>,
 }
 
 impl<'t> Terms<'t> {
     pub fn make(&mut self, kind: Kind, parts: &[Value]) -> Value {
         let name = Value::compound(kind, parts);
+        let (known, mut stored) = self.recent[name.index() % RECENT];
         if name.is_none() {
             return name;
         }
-        let stored = match self.known.get(&name) {
-            Some(stored) => *stored,
-            None => {
-                let id = self.table.contents.intern(&mut self.local, bytemuck::cast_slice(parts));
-                self.table.names.lock().expect("no thread panicked").entry(name).or_insert(id);
-                self.fetch(name)
-            }
-        };
-        assert!(stored == parts, "two different values have one hash");
+        if known != name {
+            stored = self.store(name, parts);
+        }
+        let differences = stored.iter().zip(parts).fold(0, |bits, (a, b)| bits | a.0 ^ b.0);
+        assert!(differences == 0 && stored.len() == parts.len(), "two different values have one hash");
         name
     }
 
-    #[cold]
+    #[inline(never)]
+    fn store(&mut self, name: Value, parts: &[Value]) -> &'t [Value] {
+        let words = || [name].iter().chain(parts).map(|value| value.0).collect::<SmallVec<[u64; 64]>>();
+        let id = self.table.intern_by(&mut self.local, name.0, |stored| stored[0] == name.0, words);
+        self.note(name, id)
+    }
+
+    #[inline(never)]
     fn fetch(&mut self, name: Value) -> &'t [Value] {
-        let id = self.table.names.lock().expect("no thread panicked")[&name];
-        let parts = bytemuck::cast_slice(self.table.contents.get(id));
-        self.known.insert(name, parts);
+        let id = self.table.intern_by(
+            &mut self.local,
+            name.0,
+            |stored| stored[0] == name.0,
+            || -> [u64; 0] { unreachable!("a compound is made before it is read") },
+        );
+        self.note(name, id)
+    }
+
+    fn note(&mut self, name: Value, id: u32) -> &'t [Value] {
+        let parts = bytemuck::cast_slice(&self.table.get(id)[1..]);
+        self.recent[name.index() % RECENT] = (name, parts);
         parts
     }
 
@@ -191,13 +203,14 @@ impl<'t> Terms<'t> {
     }
 
     /// Empty for a value that is no compound.
+    #[inline]
     pub fn parts(&mut self, value: Value) -> &'t [Value] {
         if !value.is_compound() {
             return &[];
         }
-        match self.known.get(&value) {
-            Some(parts) => parts,
-            None => self.fetch(value),
+        match self.recent[value.index() % RECENT] {
+            (known, parts) if known == value => parts,
+            _ => self.fetch(value),
         }
     }
 

@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
+use itertools::Itertools;
+
 use super::{for_each_fixture, options, verdict};
 use crate::check::{Method, Options, check};
 use crate::finding::{Finding, Outcome};
@@ -11,11 +13,13 @@ use crate::generate::shrink::shrink;
 use crate::generate::{model, parse, tree};
 use crate::model::Model;
 use crate::prove::tests::attack::{in_parallel, save, seeds_from_environment};
+use crate::prove::tests::fixtures;
+use crate::trace::Bounds;
 
 /// The states of the plain and the reduced search, for each verdict that both reached.
-fn compare(model: &Model, max_states: u64) -> Result<Vec<(u64, u64)>, String> {
+fn compare(model: &Model, bounds: Bounds, max_states: u64) -> Result<Vec<(u64, u64)>, String> {
     let run = |reduce| {
-        let options = Options { reduce, max_states: Some(max_states), ..options(Method::SearchOnly) };
+        let options = Options { reduce, bounds, max_states: Some(max_states), ..options(Method::SearchOnly) };
         let checked =
             catch_unwind(AssertUnwindSafe(|| check(model, &options))).map_err(|_| "panic".to_owned())?;
         checked.map(|findings| findings.results).map_err(|error| error.to_string())
@@ -23,30 +27,43 @@ fn compare(model: &Model, max_states: u64) -> Result<Vec<(u64, u64)>, String> {
     let finished = |finding: &Finding| {
         finding.outcome != Outcome::Incomplete && finding.trace.as_ref().is_none_or(|trace| trace.smallest)
     };
-    let pairs = run(false)?
-        .into_iter()
-        .zip(run(true)?)
-        .filter(|(plain, reduced)| finished(plain) && finished(reduced));
-    let agree = |(plain, reduced): (Finding, Finding)| match (verdict(&plain), verdict(&reduced)) {
-        (a, b) if a == b => Ok((plain.states, reduced.states)),
-        (a, b) => Err(format!("{} is {a}, but {b} when reduced", plain.id)),
-    };
-    pairs.map(agree).collect()
+    let mut counts = Vec::new();
+    for (plain, reduced) in run(false)?.iter().zip(&run(true)?).filter(|(_, reduced)| finished(reduced)) {
+        let (a, b) = (verdict(plain), verdict(reduced));
+        if finished(plain) && a == b {
+            counts.push((plain.states, reduced.states));
+        } else if finished(plain) || plain.trace.is_some() && plain.outcome > reduced.outcome {
+            return Err(format!("{} is {a}, but {b} when reduced", plain.id));
+        }
+    }
+    Ok(counts)
+}
+
+/// A plain search seldom finishes with two requests and two faults, so most seeds get one of them less.
+fn bounds_for(seed: u64) -> Bounds {
+    let (requests, crashes, duplicates) = [(2, 1, 1), (1, 1, 1), (2, 1, 0), (2, 0, 1)][(seed % 4) as usize];
+    Bounds { requests, crashes, duplicates, ..Bounds::default() }
 }
 
 /// How many verdicts were compared, and the seeds that show a fault.
 fn compare_generated(seeds: Range<u64>, max_states: u64) -> (usize, Vec<(u64, String)>) {
     let tally = Mutex::new((0, Vec::new()));
-    in_parallel(seeds, |seed| match parse(&model(seed)).and_then(|model| compare(&model, max_states)) {
-        Ok(compared) => tally.lock().unwrap().0 += compared.len(),
-        Err(fault) => tally.lock().unwrap().1.push((seed, fault)),
+    in_parallel(seeds, |seed| {
+        match parse(&model(seed)).and_then(|model| compare(&model, bounds_for(seed), max_states)) {
+            Ok(compared) => tally.lock().unwrap().0 += compared.len(),
+            Err(fault) => {
+                // At once, so that a run that is stopped loses nothing.
+                println!("{}: {fault}", save(&format!("reduced-{seed}.yaml"), &model(seed)));
+                tally.lock().unwrap().1.push((seed, fault));
+            }
+        }
     });
     tally.into_inner().unwrap()
 }
 
 fn compare_fixtures(max_states: u64) -> Vec<(u64, u64)> {
     let counts = Mutex::new(Vec::new());
-    for_each_fixture(|fixture| match compare(&fixture.model, max_states) {
+    for_each_fixture(|fixture| match compare(&fixture.model, Bounds::default(), max_states) {
         Ok(compared) => counts.lock().unwrap().extend(compared),
         Err(fault) => panic!("{}: {fault}", fixture.name),
     });
@@ -60,6 +77,17 @@ fn states_from_environment() -> u64 {
 #[test]
 fn reductions_change_no_verdict_of_a_fixture() {
     assert!(compare_fixtures(3_000).len() > 100);
+}
+
+#[test]
+fn reductions_change_no_verdict_at_their_edges() {
+    let all = fixtures();
+    let edges = all.iter().filter(|fixture| fixture.name.starts_with("reductions/"));
+    let compared = edges.cartesian_product(0..4).map(|(fixture, turn)| {
+        compare(&fixture.model, bounds_for(turn), 2_000)
+            .unwrap_or_else(|fault| panic!("{}: {fault}", fixture.name))
+    });
+    assert!(compared.flatten().count() > 10);
 }
 
 #[test]
@@ -90,11 +118,10 @@ fn long_comparison_of_generated_models() {
     let (seeds, max_states) = (seeds_from_environment(), states_from_environment());
     let (compared, faults) = compare_generated(seeds.clone(), max_states);
     println!("seeds {seeds:?}: {compared} verdicts agree");
-    for (seed, fault) in &faults {
-        println!("{}: {fault}", save(&format!("reduced-{seed}.yaml"), &model(*seed)));
-    }
     if let Some((seed, _)) = faults.first() {
-        let is_faulty = |text: &str| parse(text).is_ok_and(|model| compare(&model, max_states).is_err());
+        let is_faulty = |text: &str| {
+            parse(text).is_ok_and(|model| compare(&model, bounds_for(*seed), max_states).is_err())
+        };
         save(&format!("reduced-{seed}-small.yaml"), &shrink(tree(*seed), is_faulty));
     }
     assert!(faults.is_empty(), "{} models show a fault", faults.len());

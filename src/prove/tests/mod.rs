@@ -32,7 +32,14 @@ fn load(text: &str) -> Model {
 
 /// Every model that has expected verdicts.
 pub fn fixtures() -> Vec<Fixture> {
-    let folders = ["premises", "conformance/soundness", "conformance/no-false-alarm", "conformance", "bench"];
+    let folders = [
+        "premises",
+        "reductions",
+        "conformance/soundness",
+        "conformance/no-false-alarm",
+        "conformance",
+        "bench",
+    ];
     let in_folder = |folder: &str| {
         let listed: BTreeMap<String, BTreeMap<String, String>> =
             serde_json::from_str(&fixture_text(&format!("{folder}/expected.json")))

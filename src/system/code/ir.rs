@@ -310,6 +310,10 @@ impl RowOp {
         self.assign.iter().flat_map(|values| &values.fields)
     }
 
+    pub fn assigns(&self, slot: usize) -> bool {
+        self.assigned().any(|field| field.slot == slot)
+    }
+
     pub fn produced(&self) -> impl Iterator<Item = &Produced> {
         self.assigned().chain(self.insert.iter().flat_map(|values| &values.fields))
     }

@@ -1,5 +1,8 @@
 //! Flattens each schema into slots, and gives each slot its sort.
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -105,13 +108,11 @@ impl Layouts {
         for (left, right) in joined {
             classes.union(left, right);
         }
-        // The shortest name of a class is nearly always the plainest: `sku` before `first_sku`.
-        for member in 0..self.sorts.len() {
-            let name = self.sorts[member].name.clone();
-            let chosen = &mut self.sorts[classes.find(member)].name;
-            if (name.len(), &name) < (chosen.len(), chosen) {
-                *chosen = name;
-            }
+        // The commonest name of a class, and then the shortest, is the plainest: `sku` before `first_sku`.
+        let slots = self.schemas.iter().flatten().counts_by(|slot| slot.sort);
+        let rank = |(name, number): &(String, usize)| (Reverse(slots.get(number)), name.len(), name.clone());
+        for (name, member) in numbers.into_iter().sorted_by_key(rank).rev() {
+            self.sorts[classes.find(member)].name = name;
         }
         self.schemas.iter_mut().flatten().for_each(|slot| slot.sort = classes.find(slot.sort));
     }

@@ -6,6 +6,7 @@ pub mod flow;
 pub mod ir;
 pub mod layout;
 mod lower;
+mod one_shot;
 pub mod provenance;
 mod statement;
 mod table;
@@ -159,6 +160,7 @@ impl<'m> Code<'m> {
         let waits = Waits::new(model, &handlers);
         let mut code = Self { model, layouts, names, handlers, sort_literals, result_heads, wiring, waits };
         code.wiring.settled = provenance::settled_endpoints(&code);
+        code.wiring.mergeable = provenance::mergeable_identities(&code);
         Ok(code)
     }
 

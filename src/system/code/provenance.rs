@@ -1,10 +1,12 @@
 //! Which values are fixed by the payload that triggered an attempt.
 
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use super::Code;
-use super::ir::{Body, Call, CommitKey, Handler, Leaf, Prepare, Register};
+use super::ir::{Body, Call, CommitKey, Handler, HandlerId, Leaf, Op, Prepare, Register, RowOp};
 use super::wiring::Converted;
+use super::wiring::Port;
 use crate::system::value::{Kind, Value};
 
 /// A value that can be worked out from a payload alone. Different slots give different values.
@@ -13,6 +15,15 @@ pub enum Known {
     Const(Value),
     Slot(usize),
     Tagged(Value, Box<Known>),
+}
+
+/// Why no sender can give one identity two payloads at a port.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Settled {
+    No,
+    /// A guard lets only one commit make each identity. Only the reduced search relies on this.
+    ByGuard,
+    ByDeclaration,
 }
 
 impl Known {
@@ -98,9 +109,24 @@ impl Code<'_> {
         (0..self.layouts[self.wiring.ports[route.port].schema].len()).map(field).collect()
     }
 
+    pub fn may_be_opaque(&self, handler: HandlerId, leaf: Leaf) -> bool {
+        match leaf {
+            Leaf::Const(value) => value.is_opaque(),
+            Leaf::Payload { .. } => !self.wiring.ports[self.wiring.port_of[handler]].producers.is_empty(),
+            Leaf::Local { .. } => true,
+        }
+    }
+
+    /// Whether the statement can have to decide which of a scan's rows an opaque identity names.
+    pub fn may_resolve_identity(&self, handler: HandlerId, op: &RowOp) -> bool {
+        let table = self.table(op.object);
+        let mut leaves = table.identity.iter().filter_map(|&slot| op.identity_leaf(slot));
+        table.scanned && !table.created && leaves.any(|leaf| self.may_be_opaque(handler, leaf))
+    }
+
     /// Whether equal identities of what the call sends imply equal payloads.
-    fn identity_fixes_payload(&self, handler: &Handler, call: &Call, identity: &[usize]) -> bool {
-        let Some((prepare, body)) = handler.filler(call.register) else { return false };
+    fn identity_fixes_payload(&self, handler: &Handler, call: &Call, identity: &[usize]) -> Settled {
+        let Some((prepare, body)) = handler.filler(call.register) else { return Settled::No };
         let carried =
             identity.iter().filter_map(|&slot| prepare.values.fields[slot].sole_copy()).collect_vec();
         let key = body.and_then(|body| match &body.key {
@@ -112,15 +138,20 @@ impl Code<'_> {
         let pure = prepare.values.roots.as_ref().is_some_and(|roots| roots.iter().all(from_payload));
         let whole = self.payload_vars(handler).all(|var| carried.iter().any(|leaf| leaf.var() == Some(var)));
         let roots_carried = prepare.values.roots.iter().flatten().all(|root| carried.contains(root));
-        made_once || pure && (whole || roots_carried || handler.identity_within(&carried))
+        if made_once || pure && (whole || roots_carried || handler.identity_within(&carried)) {
+            Settled::ByDeclaration
+        } else if body.is_some_and(|body| self.commits_once_per(body, |leaf| carried.contains(leaf))) {
+            Settled::ByGuard
+        } else {
+            Settled::No
+        }
     }
 }
 
-/// For each port, whether it is certain that no two payloads get one identity there.
-pub fn settled_endpoints(code: &Code<'_>) -> Vec<bool> {
+pub fn settled_endpoints(code: &Code<'_>) -> Vec<Settled> {
     let ports = &code.wiring.ports;
-    let settled = |(id, port): (usize, &super::wiring::Port)| {
-        let Some(identity) = &port.identity else { return true };
+    let settled = |(id, port): (usize, &Port)| {
+        let Some(identity) = &port.identity else { return Settled::ByDeclaration };
         let mut sites = port.producers.iter().flat_map(|&producer| {
             let handler = &code.handlers[producer];
             let calls = handler.calls().map(|(_, call)| call).unique_by(|call| call.register);
@@ -128,14 +159,39 @@ pub fn settled_endpoints(code: &Code<'_>) -> Vec<bool> {
         });
         // Stimuli are kept apart as they are issued, and tags keep the schemas of modeled producers apart.
         match (sites.next(), sites.next()) {
-            (None, _) => true,
+            (None, _) => Settled::ByDeclaration,
             (Some((handler, call)), None) => {
                 let converted =
                     code.wiring.routes[call.effect.index()].iter().any(|route| route.conversion.is_some());
-                !port.outside && !converted && code.identity_fixes_payload(handler, call, identity)
+                if port.outside || converted {
+                    Settled::No
+                } else {
+                    code.identity_fixes_payload(handler, call, identity)
+                }
             }
-            _ => false,
+            _ => Settled::No,
         }
     };
     ports.iter().enumerate().map(settled).collect()
+}
+
+pub fn mergeable_identities(code: &Code<'_>) -> Vec<bool> {
+    let mut decided = code.layouts.sorts.iter().map(|sort| sort.compared || sort.position).collect_vec();
+    for (id, handler) in code.handlers.iter().enumerate() {
+        for pc in handler.pcs() {
+            if let Op::Branch { sorts, .. } = &handler.code[pc].op {
+                sorts.iter().for_each(|&sort| decided[sort] = true);
+            }
+            if let Some(op) = handler.row_op_at(pc).filter(|op| code.may_resolve_identity(id, op)) {
+                let layout = code.row_layout(op.object);
+                code.table(op.object).identity.iter().for_each(|&slot| decided[layout[slot].sort] = true);
+            }
+        }
+    }
+    let is_open = |port: &&Port| {
+        let mut identity = port.identity.iter().flatten();
+        !port.producers.is_empty() && identity.any(|&slot| decided[code.layouts[port.schema][slot].sort])
+    };
+    let open: FxHashSet<_> = code.wiring.ports.iter().filter(is_open).map(|port| port.endpoint).collect();
+    code.wiring.ports.iter().map(|port| open.contains(&port.endpoint)).collect()
 }

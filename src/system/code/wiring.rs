@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::ir::{Handler, HandlerId, Op};
 use super::layout::Layouts;
+use super::provenance::Settled;
 use super::{Head, Names, Site};
 use crate::model::{EffectId, EffectKind, InputId, InputKind, Model, Origin, SchemaId};
 use crate::system::ground::{Ground, Owner};
@@ -51,8 +52,10 @@ pub struct Wiring {
     pub of_object: Vec<Vec<HandlerId>>,
     /// For each handler, its place in an order in which producers come before their consumers.
     pub depth: Vec<usize>,
-    /// For each port: no sender can give one identity two payloads.
-    pub settled: Vec<bool>,
+    /// For each port.
+    pub settled: Vec<Settled>,
+    /// For each port, whether two identities that were made apart can be decided equal.
+    pub mergeable: Vec<bool>,
     numbers: FxHashMap<(Owner, SchemaId), PortId>,
 }
 

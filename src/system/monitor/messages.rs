@@ -96,8 +96,9 @@ impl Stepper<'_> {
     pub(super) fn watch_identities(&mut self, event: Event, channel: Owner) {
         let Event::Sent { effect, payload, .. } = event else { return };
         let wiring = &self.code.wiring;
-        let Some(id) =
-            wiring.target(effect).filter(|&id| wiring.ports[id].endpoint == channel && !wiring.settled[id])
+        let Some(id) = wiring
+            .target(effect)
+            .filter(|&id| wiring.ports[id].endpoint == channel && self.slice.can_clash(id))
         else {
             return;
         };

@@ -6,7 +6,7 @@ use crate::system::event::{Breach, Event};
 use crate::system::ground::Owner;
 use crate::system::step::Stepper;
 use crate::system::value::Value;
-use crate::system::world::{Flags, Space};
+use crate::system::world::{Flags, Space, World};
 use crate::trace::{Ending, PremiseKind};
 
 /// The roles of an attempt's notes, which are records `[role, body, signature, clock]`.
@@ -41,6 +41,12 @@ impl Stepper<'_> {
             }
             _ => {}
         }
+    }
+
+    /// Whether an attempt that committed has been interrupted, and something may still come of it.
+    pub fn recalls_interruption(&mut self, world: &World) -> bool {
+        let mut keys = world.entries(Space::WATCH).iter().map(|entry| entry.key);
+        keys.any(|key| self.terms.parts(key).last() == Some(&INTERRUPTED))
     }
 
     fn message_key(&mut self, attempt: usize, memory: Value) -> Value {

@@ -8,6 +8,7 @@ use crate::system::code::ir::{
 use crate::system::code::provenance::Known;
 use crate::system::code::wiring::PortId;
 use crate::system::goal::Goal;
+use crate::system::ground::Owner;
 use crate::system::slice::{Part, Slice};
 use crate::system::world::Space;
 
@@ -44,21 +45,27 @@ impl<'a> Accesses<'a> {
 
     /// Monitors that look for a pair of events find it in either order, so for them an event is a read.
     fn watch(&self, footprint: &mut Footprint) {
-        let (keyed, ordered) = match self.slice.goal {
-            Goal::Idempotency(..) => (self.part.subject && !self.is_downstream(), false),
-            Goal::ResultReplay(..) | Goal::SplitOutcome(_) => (true, false),
-            Goal::MessageIdentity(_) | Goal::Deadlock(_) => (false, false),
-            Goal::Transaction(..) | Goal::StaleReplay(_) => (false, true),
-            _ => (true, true),
+        let (key, ordered) = match self.slice.goal {
+            Goal::Idempotency(..) => (self.class(), false),
+            Goal::ResultReplay(..) | Goal::SplitOutcome(_) => (self.key(&self.part.key), false),
+            // A stale replay is made of writes to one row, which conflict anyway, and ends at a subject.
+            Goal::StaleReplay(_) if !self.part.subject => return,
+            Goal::Deadlock(_) | Goal::StaleReplay(_) => (Vec::new(), false),
+            Goal::Transaction(..) => (Vec::new(), true),
+            Goal::MessageIdentity(_) => return,
+            _ => (self.key(&self.part.key), true),
         };
-        footprint.add(Space::WATCH, if keyed { self.key(&self.part.key) } else { Vec::new() }, ordered);
+        footprint.add(Space::WATCH, key, ordered);
     }
 
-    /// A subject on a cycle also works for the classes that it descends from.
-    fn is_downstream(&self) -> bool {
-        let code = self.slice.code;
-        let producers = &code.wiring.ports[code.wiring.port_of[self.id]].producers;
-        producers.iter().any(|&producer| self.slice.parts[producer].followed.contains(&true))
+    /// The class that the attempt works for. Downstream, a footprint reads it from after the payload.
+    pub fn class(&self) -> KnownKey {
+        let width = self.slice.code.layouts[self.handler.schema].len();
+        match self.slice.class_width {
+            0 => Vec::new(),
+            _ if self.part.subject => self.key(&self.part.key),
+            parts => (width..width + parts).map(|slot| Some(Known::Slot(slot))).collect(),
+        }
     }
 
     fn placement(&self, footprint: &mut Footprint) {
@@ -173,12 +180,7 @@ impl<'a> Accesses<'a> {
     }
 
     fn may_be_opaque(&self, leaf: Leaf) -> bool {
-        let code = self.slice.code;
-        match leaf {
-            Leaf::Const(value) => value.is_opaque(),
-            Leaf::Payload { .. } => !code.wiring.ports[code.wiring.port_of[self.id]].producers.is_empty(),
-            Leaf::Local { .. } => true,
-        }
+        self.slice.code.may_be_opaque(self.id, leaf)
     }
 
     fn within_body(&self, index: usize, body: &Body, pc: Pc, touch: &mut Touch) {
@@ -265,7 +267,7 @@ impl<'a> Accesses<'a> {
             }
             _ => false,
         };
-        if decides || ranks {
+        if decides || ranks || code.may_resolve_identity(self.id, op) {
             touch.now.add(Space::EQUAL, Vec::new(), true);
         }
     }
@@ -273,7 +275,13 @@ impl<'a> Accesses<'a> {
     fn call(&self, call: &Call, touch: &mut Touch) {
         let code = self.slice.code;
         if let Some(port) = code.wiring.target(call.effect) {
-            return arrival(self.slice, port, &code.known_payload(self.handler, call), &mut touch.now);
+            let (sent, target) = (code.known_payload(self.handler, call), &code.wiring.ports[port]);
+            let watched = matches!(self.slice.goal, Goal::MessageIdentity(id) if target.endpoint == Owner::Channel(*id));
+            if watched && self.slice.can_clash(port) {
+                let identity = target.identity.iter().flatten().map(|&slot| sent[slot].clone());
+                touch.now.add(Space::WATCH, identity.collect(), false);
+            }
+            return arrival(self.slice, port, &sent, &mut touch.now);
         }
         let EffectKind::External(external) = &code.model[call.effect].kind else { return };
         let Some(result) = external.result.as_ref().filter(|_| call.bound) else { return };

@@ -74,6 +74,14 @@ impl Footprint {
         self.touched & space.bit() != 0 && self.within(space).next().is_some()
     }
 
+    pub fn has_made_keys(&self) -> bool {
+        self.accesses.iter().flat_map(|access| access.key.iter().flatten()).any(|part| match part {
+            Known::Const(value) => value.is_opaque(),
+            Known::Slot(_) => false,
+            Known::Tagged(..) => true,
+        })
+    }
+
     pub fn writes(&self, space: Space) -> bool {
         self.within(space).any(|access| access.write)
     }
@@ -82,17 +90,35 @@ impl Footprint {
 impl Placed<'_> {
     /// The one definition of a conflict: both may touch one thing, and at least one writes it.
     pub fn conflicts(self, other: Self) -> bool {
+        self.conflicts_where(other, |_| true)
+    }
+
+    pub fn conflicts_beside(self, other: Self, ignored: Space) -> bool {
+        self.conflicts_where(other, |space| space != ignored)
+    }
+
+    fn conflicts_where(self, other: Self, counts: impl Fn(Space) -> bool) -> bool {
         let (a, b) = (self.footprint, other.footprint);
         let shared = a.written & b.touched | a.touched & b.written;
-        let may_meet = |mine: &Access, theirs: &Access| {
-            let differ = |(mine, theirs): (&Option<Known>, &Option<Known>)| match (mine, theirs) {
-                (Some(mine), Some(theirs)) => mine.value(self.payload) != theirs.value(other.payload),
-                _ => false,
-            };
-            (mine.write || theirs.write) && !mine.key.iter().zip(&theirs.key).any(differ)
+        let clash = |mine: &Access, theirs: &Access| {
+            (mine.write || theirs.write) && self.keys_may_meet(mine, other, theirs)
         };
-        let mut candidates = a.accesses.iter().filter(|mine| mine.space.bit() & shared != 0);
-        shared != 0 && candidates.any(|mine| b.within(mine.space).any(|theirs| may_meet(mine, theirs)))
+        let mut candidates =
+            a.accesses.iter().filter(|mine| mine.space.bit() & shared != 0 && counts(mine.space));
+        shared != 0 && candidates.any(|mine| b.within(mine.space).any(|theirs| clash(mine, theirs)))
+    }
+
+    /// Whether both may touch one thing in the space, if only to read it.
+    pub fn meets(self, other: Self, space: Space) -> bool {
+        let mut mine = self.footprint.within(space);
+        mine.any(|mine| other.footprint.within(space).any(|theirs| self.keys_may_meet(mine, other, theirs)))
+    }
+
+    fn keys_may_meet(self, mine: &Access, other: Self, theirs: &Access) -> bool {
+        mine.key.iter().zip(&theirs.key).all(|parts| match parts {
+            (Some(mine), Some(theirs)) => mine.value(self.payload) == theirs.value(other.payload),
+            _ => true,
+        })
     }
 
     pub fn may_touch(self, space: Space, key: &[Value]) -> bool {

@@ -5,7 +5,9 @@ use super::footprint::Footprint;
 use crate::model::Isolation;
 use crate::system::code::ir::{HandlerId, Op, Pc};
 use crate::system::code::provenance::Known;
+use crate::system::goal::Goal;
 use crate::system::slice::Slice;
+use crate::system::value::Value;
 use crate::system::world::Space;
 
 #[derive(Clone, Default)]
@@ -32,6 +34,12 @@ pub struct Outlook {
     pub aborts: bool,
     /// Some step can decide that a value which serves as a key equals another. Then no key is certain.
     pub entangled: bool,
+    /// Some key is a term that the footprints build themselves, unaware of what it was decided to equal.
+    pub has_made_keys: bool,
+    /// A subject can interrupt itself.
+    pub abandons: bool,
+    /// Actors that have nothing but the monitor in common can make a violation together.
+    pub monitor_joins: bool,
 }
 
 impl Outlook {
@@ -44,8 +52,13 @@ impl Outlook {
         let aborts = bodies.any(|(body, &contested)| {
             contested || code.model[body.id].isolation.value == Isolation::Snapshot
         });
+        let subjects = slice.members.iter().filter(|&&id| slice.parts[id].subject);
+        let abandons =
+            subjects.flat_map(|&id| &code.handlers[id].code).any(|instr| matches!(instr.op, Op::Abandon));
+        let handlers = vec![HandlerOutlook::default(); code.handlers.len()];
+        let monitor_joins = !matches!(slice.goal, Goal::StaleReplay(_) | Goal::Deadlock(_));
         let mut outlook =
-            Self { handlers: vec![HandlerOutlook::default(); code.handlers.len()], aborts, entangled: false };
+            Self { handlers, aborts, abandons, monitor_joins, entangled: false, has_made_keys: false };
         let cyclic = slice.members.iter().any(|&id| code.handlers[id].calls().any(|(_, call)| call.cyclic));
         let size =
             |outlook: &Self| slice.members.iter().map(|&id| outlook.handlers[id].whole.size()).sum::<usize>();
@@ -68,6 +81,7 @@ impl Outlook {
             (first.publish, first.after_publish) = (publish, after);
         }
         outlook.entangled = slice.members.iter().any(|&id| outlook.handlers[id].whole.writes(Space::EQUAL));
+        outlook.has_made_keys = slice.members.iter().any(|&id| outlook.handlers[id].whole.has_made_keys());
         outlook
     }
 
@@ -110,10 +124,19 @@ impl Outlook {
         let (code, handler) = (slice.code, &slice.code.handlers[id]);
         for call in handler.calls_at(pc) {
             // On a cycle the keys could grow without end, so nothing is claimed of them.
-            let sent = (!call.cyclic).then(|| code.known_payload(handler, call));
+            let sent = (!call.cyclic).then(|| {
+                let followed = slice.parts[id].followed[pc];
+                let class = if followed { Accesses::new(slice, id).class() } else { no_class(slice) };
+                [code.known_payload(handler, call), class].concat()
+            });
             for &consumer in code.wiring.consumers(call.effect) {
                 footprint.absorb_through(&self.handlers[consumer].whole, sent.as_deref());
             }
         }
     }
+}
+
+/// What stands for the class of a job that descends from none.
+fn no_class(slice: &Slice<'_>) -> Vec<Option<Known>> {
+    vec![Some(Known::Const(Value::DEAD)); slice.class_width]
 }

@@ -3,25 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::Slice;
-use crate::model::{EffectKind, ExternalIdempotency};
-use crate::system::code::ir::{Body, Call, CommitKey, Handler, HandlerId, Leaf, Op, Pc, Register};
+use super::agreed::Agreed;
+use crate::system::code::ir::{Call, HandlerId, Op, Pc};
 use crate::system::code::wiring::Converted;
-use crate::system::ground::Owner;
-
-/// A handler as the attempts of one class reach it.
-struct Reached<'a> {
-    slice: &'a Slice<'a>,
-    handler: &'a Handler,
-    /// The payload slots on which they all agree.
-    stable: &'a [bool],
-}
 
 impl Slice<'_> {
     pub(super) fn watch_cascade(&mut self, subjects: &[HandlerId]) {
         let code = self.code;
         let stability = self.spread_stability(subjects);
-        let reached =
-            |id: HandlerId| Reached { slice: self, handler: &code.handlers[id], stable: &stability[&id] };
+        let reached = |id: HandlerId| Agreed::new(self, &code.handlers[id], &stability[&id]);
         let mut risky: BTreeMap<HandlerId, Vec<Pc>> = BTreeMap::new();
         for &id in stability.keys() {
             let pcs: Vec<Pc> = code.handlers[id].pcs().filter(|&pc| reached(id).can_double(pc)).collect();
@@ -52,6 +42,11 @@ impl Slice<'_> {
             pcs.iter().for_each(|&pc| self.watch_work(id, pc));
         }
         followed.into_iter().for_each(|(id, pc)| self.parts[id].followed[pc] = true);
+        // A subject on a cycle also works for the classes that it descends from.
+        let ports = subjects.iter().map(|&id| &code.wiring.ports[code.wiring.port_of[id]]);
+        if !ports.flat_map(|port| &port.producers).any(|&id| self.parts[id].followed.contains(&true)) {
+            self.class_width = subjects.iter().map(|&id| self.parts[id].key.len()).min().unwrap_or(0);
+        }
     }
 
     fn watch_work(&mut self, id: HandlerId, pc: Pc) {
@@ -68,22 +63,23 @@ impl Slice<'_> {
         }
     }
 
+    /// The payload slots on which a class agrees at a subject. Its key pins the rest only if it is `alone`.
+    pub(super) fn stable_in_class(&self, id: HandlerId, alone: bool) -> Vec<bool> {
+        let (handler, key) = (&self.code.handlers[id], &self.parts[id].key);
+        let pinned = alone && handler.identity_within(key);
+        let slots = 0..self.code.layouts[handler.schema].len();
+        slots.map(|slot| self.reduced && (pinned || key.contains(&handler.payload_leaf(slot)))).collect()
+    }
+
     /// For each handler that two attempts of a class can both lead to, the slots on which they agree.
     fn spread_stability(&self, subjects: &[HandlerId]) -> BTreeMap<HandlerId, Vec<bool>> {
         let code = self.code;
-        let mut stability = BTreeMap::new();
-        for &id in subjects {
-            let (handler, key) = (&code.handlers[id], &self.parts[id].key);
-            let pinned = subjects.len() == 1 && handler.identity_within(key);
-            let slots = 0..code.layouts[handler.schema].len();
-            let stable =
-                slots.map(|slot| self.reduced && (pinned || key.contains(&handler.payload_leaf(slot))));
-            stability.insert(id, stable.collect::<Vec<bool>>());
-        }
+        let mut stability: BTreeMap<_, _> =
+            subjects.iter().map(|&id| (id, self.stable_in_class(id, subjects.len() == 1))).collect();
         let mut pending = subjects.to_vec();
         while let Some(id) = pending.pop() {
             let stable = stability[&id].clone();
-            let reached = Reached { slice: self, handler: &code.handlers[id], stable: &stable };
+            let reached = Agreed::new(self, &code.handlers[id], &stable);
             for (_, call) in reached.handler.calls().filter(|(pc, _)| reached.repeats(*pc)) {
                 let conversion = code.wiring.routes[call.effect.index()]
                     .as_ref()
@@ -107,68 +103,5 @@ impl Slice<'_> {
             }
         }
         stability
-    }
-}
-
-impl Reached<'_> {
-    fn given(&self, leaf: &Leaf) -> bool {
-        match *leaf {
-            Leaf::Const(_) => self.slice.reduced,
-            Leaf::Payload { slot, .. } => self.stable[slot],
-            Leaf::Local { .. } => false,
-        }
-    }
-
-    /// The class commits the body at most once.
-    fn once(&self, body: &Body) -> bool {
-        self.slice.reduced
-            && matches!(&body.key, CommitKey::By(key) if key.iter().all(|leaf| self.given(leaf)))
-    }
-
-    fn field(&self, register: Register, slot: usize) -> bool {
-        let Some((prepare, body)) = self.handler.filler(register).filter(|_| self.slice.reduced) else {
-            return false;
-        };
-        let field = &prepare.values.fields[slot];
-        let computed = match (field.sole_copy(), &prepare.values.roots) {
-            (Some(leaf), _) => self.given(&leaf),
-            (None, roots) => roots.as_ref().is_some_and(|roots| roots.iter().all(|root| self.given(root))),
-        };
-        match body.filter(|body| body.exports.contains(&register)) {
-            Some(body) if matches!(body.key, CommitKey::By(_)) => self.once(body),
-            _ => computed,
-        }
-    }
-
-    /// Whether two attempts can both do the work at `pc`.
-    fn repeats(&self, pc: Pc) -> bool {
-        !self.handler.body_at(pc).is_some_and(|body| self.once(body))
-    }
-
-    fn can_double(&self, pc: Pc) -> bool {
-        let writes = match self.handler.code[pc].op {
-            Op::Commit { body } => self.handler.bodies[body].row_ops().any(|op| op.writes()),
-            _ => false,
-        };
-        self.repeats(pc)
-            && (writes || self.handler.calls_at(pc).into_iter().any(|call| self.call_can_double(call)))
-    }
-
-    fn call_can_double(&self, call: &Call) -> bool {
-        let code = self.slice.code;
-        if let EffectKind::External(external) = &code.model[call.effect].kind {
-            return match external.idempotency.value {
-                ExternalIdempotency::SideEffectFree => false,
-                ExternalIdempotency::IdenticalPerIdentity => {
-                    !call.key.iter().flatten().all(|leaf| self.given(leaf))
-                }
-                ExternalIdempotency::Distinguishable | ExternalIdempotency::Unspecified => true,
-            };
-        }
-        let port = code.wiring.target(call.effect).map(|port| &code.wiring.ports[port]);
-        let unidentified =
-            port.is_some_and(|port| port.identity.is_none() && matches!(port.endpoint, Owner::Channel(_)));
-        let width = self.handler.registers[call.register].vars.len();
-        unidentified && self.slice.doubts.any() || !(0..width).all(|slot| self.field(call.register, slot))
     }
 }

@@ -1,6 +1,8 @@
 //! The part of a model that can matter to one goal: its handlers, its objects and its values.
 
+mod agreed;
 mod cascade;
+mod harm;
 mod needs;
 mod watch;
 
@@ -11,6 +13,7 @@ use itertools::Itertools;
 
 use super::code::Code;
 use super::code::ir::{Allowed, CommitKey, Gate, Handler, HandlerId, Leaf, Op, Pc, Var};
+use super::code::provenance::Settled;
 use super::code::wiring::PortId;
 use super::goal::Goal;
 use super::ground::{Doubts, Owner};
@@ -84,11 +87,15 @@ pub struct Slice<'c> {
     pub reduced: bool,
     /// Faults strike only the goal's own handlers, which tends to give the plainest trace.
     pub narrow: bool,
+    /// An earlier search has reached the situation that the goal is about, so only a violation is news.
+    pub situation_seen: bool,
     pub parts: Vec<Part>,
     pub members: Vec<HandlerId>,
     pub sources: Vec<Source>,
     /// The objects whose commits the monitor follows.
     pub followed_objects: FixedBitSet,
+    /// Under idempotency, how many values name the one class that a job descends from; 0 if it may be several.
+    pub class_width: usize,
     live: FixedBitSet,
     objects: FixedBitSet,
 }
@@ -103,6 +110,8 @@ impl<'c> Slice<'c> {
             doubts,
             reduced: extent == Extent::Reduced,
             narrow: false,
+            situation_seen: false,
+            class_width: 0,
             parts: vec![Part::default(); code.handlers.len()],
             members: Vec::new(),
             sources: Vec::new(),
@@ -139,7 +148,13 @@ impl<'c> Slice<'c> {
     /// Whether a payload that arrives here must be compared with earlier ones of its identity.
     pub fn guards_identity(&self, port: PortId) -> bool {
         let wiring = &self.code.wiring;
-        wiring.ports[port].identity.is_some() && !(self.reduced && wiring.settled[port])
+        let settled = wiring.settled[port] != Settled::No && !wiring.mergeable[port];
+        wiring.ports[port].identity.is_some() && !(self.reduced && settled)
+    }
+
+    /// Whether the hazard of two payloads under one identity is looked for here.
+    pub fn can_clash(&self, port: PortId) -> bool {
+        self.guards_identity(port) && self.code.wiring.settled[port] != Settled::ByDeclaration
     }
 
     pub fn gates(&self, handler: HandlerId) -> impl Iterator<Item = &'c Gate> + use<'c, '_> {
@@ -149,6 +164,12 @@ impl<'c> Slice<'c> {
 
     pub fn takes_faults(&self, handler: HandlerId) -> bool {
         !self.narrow || self.parts[handler].subject
+    }
+
+    /// Whether the monitor can learn something from an attempt that crashes before its first step.
+    pub fn counts_empty_attempts(&self, handler: HandlerId) -> bool {
+        let recovers = matches!(self.goal, Goal::Recoverability { .. });
+        self.parts[handler].subject && (recovers || !self.situation_seen)
     }
 
     pub fn may_go_stale(&self, handler: HandlerId) -> bool {

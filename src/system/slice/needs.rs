@@ -168,7 +168,7 @@ impl<'c> Slice<'c> {
             };
             let can_stop = op.guard.is_some() || can_stop(code.table(op.object).identity_changes, op);
             let can_abort = op.locks() && (snapshot || self.parts[id].contested[index]);
-            if !self.reduced || read_live || can_stop || can_abort {
+            if !self.reduced || read_live || can_stop || can_abort || code.may_resolve_identity(id, op) {
                 self.need_object(op.object);
             }
             if snapshot && op.locks() {

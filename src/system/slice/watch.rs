@@ -85,7 +85,7 @@ impl Slice<'_> {
         let (wiring, handler) = (&self.code.wiring, &self.code.handlers[id]);
         for (pc, call) in handler.calls() {
             let port = wiring.target(call.effect);
-            if port.is_some_and(|port| wiring.ports[port].endpoint == endpoint && !wiring.settled[port]) {
+            if port.is_some_and(|port| wiring.ports[port].endpoint == endpoint && self.can_clash(port)) {
                 self.parts[id].watched[pc] = true;
                 self.need_vars(handler.registers[call.register].vars.clone());
             }
@@ -137,8 +137,7 @@ impl Slice<'_> {
             self.watch_writes(id, index);
             for op in body.row_ops().filter(|op| op.writes()) {
                 let table = code.table(op.object);
-                let overwritten =
-                    |slot: usize| op.creates_or_deletes() || op.assigned().any(|field| field.slot == slot);
+                let overwritten = |slot: usize| op.creates_or_deletes() || op.assigns(slot);
                 self.need_vars(
                     (0..table.starts.len()).filter(|&slot| overwritten(slot)).map(|slot| table.vars + slot),
                 );

@@ -106,12 +106,27 @@ impl Stepper<'_> {
             // A row that an earlier scan would have found cannot turn up later.
             for &[pattern] in self.terms.records(self.world.get(Space::scans(object), Value::NONE)) {
                 if self.matches(object, row, pattern)? {
-                    return Err(Halt::Inconsistent);
+                    return self.take_for_scanned(object, identity, pattern);
                 }
             }
         }
         self.world.set(Space::rows(object), identity, row);
         Ok(row)
+    }
+
+    /// A row that must exist is one that the scan found, so an opaque part of its identity is a key.
+    fn take_for_scanned(&mut self, object: ObjectId, identity: Value, pattern: Value) -> Step<Value> {
+        let (table, pattern) = (self.code.table(object), self.terms.parts(pattern));
+        let mut parts = table.identity.iter().zip(self.terms.parts(identity));
+        let open = parts.find(|&(&slot, part)| !table.created && pattern[slot].is_none() && part.is_opaque());
+        let (&slot, &part) = open.ok_or(Halt::Inconsistent)?;
+        let keys = self.keys_of(object, slot);
+        self.decide_among(part, keys.len(), |at| keys[at])
+    }
+
+    fn keys_of(&self, object: ObjectId, slot: usize) -> Vec<Value> {
+        let domain = self.domain(&self.code.row_layout(object)[slot], usize::MAX);
+        domain.into_iter().filter(|&value| value != Value::ABSENT).collect()
     }
 
     fn initial_row(&mut self, object: ObjectId, identity: Value) -> Value {
@@ -134,13 +149,9 @@ impl Stepper<'_> {
 
     /// The rows that the key sorts can form, and all that are known.
     fn scan(&mut self, view: View<'_>, object: ObjectId, pattern: Value) -> Step<Row> {
-        let (fields, layout) = (self.terms.parts(pattern), self.code.row_layout(object));
+        let fields = self.terms.parts(pattern);
         let choices = |&slot: &usize| match fields[slot] {
-            Value::NONE => self
-                .domain(&layout[slot], usize::MAX)
-                .into_iter()
-                .filter(|&value| value != Value::ABSENT)
-                .collect(),
+            Value::NONE => self.keys_of(object, slot),
             value => vec![value],
         };
         let choices: Vec<Vec<Value>> = self.code.table(object).identity.iter().map(choices).collect();

@@ -159,10 +159,6 @@ impl<'s> Stepper<'s> {
             self.apply(index, pc, op, operands, &plan);
         }
         statement.prepares.iter().try_for_each(|prepare| self.prepare(prepare))?;
-        // A crash that frees locks can matter once they have made another attempt abort.
-        if self.part().contested[index] {
-            self.leave_trace(self.me);
-        }
         Ok(true)
     }
 
@@ -177,6 +173,10 @@ impl<'s> Stepper<'s> {
             self.emit(Event::Deadlocked { cycle, pattern })?;
             if !self.world.violated {
                 self.taking(StepKind::Abort);
+                // Their locks have made an attempt abort, which a crash would not undo.
+                for &[waiter, _] in self.terms.records(cycle) {
+                    self.leave_trace(waiter.index());
+                }
                 self.abort()?;
             }
             return Ok(false);
@@ -208,7 +208,7 @@ impl<'s> Stepper<'s> {
         }
         let arm = body.rejected.filter(|_| by_guard);
         self.emit(Event::Rejected { body: index, by_guard, refused: arm.is_none() })?;
-        if self.part().watched[body.commit] || self.part().contested[index] {
+        if self.part().watched[body.commit] {
             self.leave_trace(self.me);
         }
         self.close();
@@ -277,8 +277,7 @@ impl<'s> Stepper<'s> {
                 stored.filter(|value| value.is_opaque()).for_each(|value| self.mark(value, body.id));
             }
         }
-        let mut visible =
-            !changes.is_empty() || self.part().watched[body.commit] || self.part().contested[index];
+        let mut visible = !changes.is_empty() || self.part().watched[body.commit];
         if !open.key.is_none() && self.world.get(Space::commits(body.id), open.key).is_none() {
             let kept = body.exports.iter().map(|&register| self.register(self.me, register));
             let kept: Row = kept.chain([Value::TRUE]).collect();
@@ -286,9 +285,12 @@ impl<'s> Stepper<'s> {
             self.world.set(Space::commits(body.id), open.key, record);
             visible = true;
         }
-        if self.part().watched[body.commit] || self.log.is_some() {
+        // A monitor must see the same events whether or not a log is kept.
+        if self.part().watched[body.commit] {
             let changes = self.terms.list(&changes);
             self.emit(Event::Committed { body: index, changes })?;
+        } else if let Some(log) = &mut self.log {
+            log.events.push(Event::Committed { body: index, changes: self.terms.list(&changes) });
         }
         for call in body.sends() {
             visible |= self.send(body.commit, call, None)?;

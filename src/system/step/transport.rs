@@ -93,7 +93,24 @@ impl Stepper<'_> {
                 self.drop_job(at);
             }
         }
+        if self.slice.reduced {
+            self.clear_dead_flags();
+        }
         self.world.compact();
+    }
+
+    fn clear_dead_flags(&mut self) {
+        for job in self.world.jobs.iter_mut().filter(|job| job.flags.has(Flags::STARTED)) {
+            job.flags.set(Flags::STIMULUS, false);
+            job.flags.set(Flags::HANDED_OVER, false);
+            if self.world.budget.duplicates == 0 {
+                job.flags.set(Flags::RETIRED, false);
+            }
+            // Only a job that has a place in a queue can be lost, and only then does its completion count.
+            if !job.flags.has(Flags::LOST) && job.queue.is_none() {
+                job.flags.set(Flags::COMPLETED, false);
+            }
+        }
     }
 
     fn drop_job(&mut self, job: usize) {
@@ -214,7 +231,9 @@ impl Stepper<'_> {
         self.world.attempts.push(attempt);
         self.act_as(self.world.attempts.len() - 1);
         // Elsewhere a crash before any step only starts the same attempt again.
-        if self.slice.parts[job.handler()].subject || !matches!(self.code.repeat(&job), Allowed::Yes(_)) {
+        if self.slice.counts_empty_attempts(job.handler())
+            || !matches!(self.code.repeat(&job), Allowed::Yes(_))
+        {
             self.leave_trace(self.me);
         }
         self.emit(Event::Started { cause })?;
