@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::file::{Action, Answers, Mark, Message, Point, Schedule, Until};
 use super::seed::{Seeds, steering_paths};
-use super::values::Palette;
+use super::values::{Palette, is_constant};
 use super::{Scope, flow};
 use crate::model::{Disposition, InputId, Model, ObjectId, Path, StepKind};
 use crate::trace::{Ending, Event, Fields, Trace};
@@ -219,6 +219,7 @@ impl<'a> Translation<'a> {
 /// The rows that the trace finds in the store, and those that it finds missing.
 fn found_rows<'a>(model: &'a Model, trace: &Trace) -> Seeds<'a> {
     let mut seeds = Seeds::initial(model);
+    let mut written = Vec::new();
     for (_, event) in events(trace) {
         let (Event::Read { object, selector, .. }
         | Event::Wrote { object, selector, .. }
@@ -227,11 +228,20 @@ fn found_rows<'a>(model: &'a Model, trace: &Trace) -> Seeds<'a> {
             continue;
         };
         let Some(object) = model.object_ids().find(|&id| model[id].name == *object) else { continue };
+        if let Event::Wrote { values, .. } = event {
+            written.extend(values.keys().map(|name| (object, name)));
+        }
         match event {
             Event::Read { rows, .. } if rows.is_empty() => seeds.forbid(object, selector.clone()),
             Event::Read { rows, .. } => {
-                for row in rows.iter().filter_map(|row| steering(model, object, selector, row)) {
-                    seeds.add(object, row);
+                for row in rows {
+                    let Some(mut fields) = steering(model, object, selector, row) else { continue };
+                    // A branch may have gone by these.
+                    let decided = row
+                        .iter()
+                        .filter(|(name, text)| is_constant(text) && !written.contains(&(object, *name)));
+                    fields.extend(decided.map(|(name, text)| (name.clone(), text.clone())));
+                    seeds.add(object, fields);
                 }
             }
             Event::Wrote { statement, values, .. } if creates(model, object, statement, values) => {

@@ -26,6 +26,11 @@ pub fn quoted(text: &str) -> String {
     Value::from(text).to_string()
 }
 
+/// Whether symbolic text is a string, a bool or `absent`, and so stands for no other value.
+pub fn is_constant(text: &str) -> bool {
+    text.starts_with('"') || [ABSENT, "true", "false"].contains(&text)
+}
+
 /// The tests that a condition is made of.
 pub fn tests(condition: &Condition) -> Vec<&Condition> {
     match condition {
