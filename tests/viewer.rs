@@ -37,7 +37,7 @@ fn card<'a>(page: &'a Value, id: &str) -> &'a Value {
 #[test]
 fn the_page_goes_beside_the_model_and_holds_what_json_prints() {
     let scratch = flash_sale();
-    scratch.run(&["viz", "sale.yaml"]).exits(0).complains("wrote sale.html");
+    scratch.run(&["viz", "sale.yaml"]).exits(0).complains("Wrote sale.html");
     let html = scratch.read("sale.html");
     assert!(html.contains("<title>sale</title>"));
     let page = scratch.run(&["viz", "sale.yaml", "--json"]).exits(0).json();

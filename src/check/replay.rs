@@ -1,5 +1,7 @@
 //! Runs a saved trace against the model as it is now.
 
+use itertools::Itertools;
+
 use super::CheckError;
 use super::probe::Scope;
 use super::target::{self, Target};
@@ -57,9 +59,20 @@ pub fn replay(model: &Model, trace: &Trace) -> Result<Replay, CheckError> {
                 ..told
             }))
         }
-        Err(Some(Stray { step, reason })) => Replay::Blocked { step, reason },
+        Err(Some(Stray { step, reason })) => {
+            Replay::Blocked { step, reason: reason + &renaming_caveat(model, trace) }
+        }
         Err(None) => Replay::Harmless,
     })
+}
+
+/// A step is known by its id, so a renaming stops a trace just as a repair does.
+fn renaming_caveat(model: &Model, trace: &Trace) -> String {
+    let anchors = trace.steps.iter().map(|step| &step.name.anchor).unique();
+    match anchors.filter(|anchor| Owner::find(model, anchor).is_none()).join(", ") {
+        missing if missing.is_empty() => missing,
+        missing => format!(". The model no longer has {missing}; after a mere renaming, the bug remains"),
+    }
 }
 
 /// An id's last part shifts when a requirement is put before it, so the key has the last word.

@@ -28,10 +28,11 @@ impl ModelArg {
         let nearest =
             || read::nearest_project(&here).map(|path| path.strip_prefix(&here).unwrap_or(&path).into());
         self.model.clone().or_else(nearest).ok_or_else(|| {
-            Failure::Usage(
-                "no model is given, and no .conseqa folder is here or above; `disproof init` writes a model"
-                    .into(),
-            )
+            let advice = match Path::new("model.yaml").is_file() {
+                true => "name one, such as model.yaml",
+                false => "`disproof init` writes a model",
+            };
+            Failure::Usage(format!("no model is given, and no .conseqa folder is here or above; {advice}"))
         })
     }
 

@@ -48,7 +48,7 @@ operations:
           isolation: serializable
           idempotency: {kind: not_deduplicated}
           steps:
-          # SELECT balance FROM accounts WHERE account_id = payment.account_id
+          # SELECT the account's balance. `SET balance = balance + x` needs this read too.
           - kind: read
             bind: account
             target: &paid_account

@@ -62,7 +62,7 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
     match out {
         Some(out) => {
             files::write(&out, text)?;
-            console::eprint(&format!("wrote {}\n", plain(out.display())));
+            console::eprint(&format!("Wrote {}\n", plain(out.display())));
         }
         None => console::print_data(&text),
     }

@@ -144,7 +144,7 @@ fn write_failure(page: &mut Page, Failure { finding, rejected, cut_short }: &Fai
     page.hang("Not repaired: ", BAD, &format!("{} ({})", finding.id, finding.outcome.word()));
     if let Some(trace) = &finding.trace {
         field(page, "Fault", Style::new(), &trace.conclusion);
-        trace.assumed.iter().for_each(|premise| field(page, "Only if", Style::new(), &premise.text));
+        trace.assumed.iter().for_each(|premise| field(page, "Assumes", Style::new(), &premise.text));
     }
     for (row, tried) in rejected.iter().take(TRIES_SHOWN).enumerate() {
         let text = format!("{}: {}", titles(&tried.edits), tried.reason);

@@ -114,22 +114,32 @@ fn story(model: &ModelFile, finding: &Finding, trace: &Trace, ruling: &Ruling) -
     ]
 }
 
-/// Users' text. A word that could be markup, a mention or a link to an issue becomes code.
+/// Users' text. Words that could be markup, a mention or a link to an issue become code.
 fn text(raw: &str) -> String {
     let is_inert = |word: &str| {
         let body = word.trim_start_matches('(').trim_end_matches([',', '.', ';', ':', ')']);
         body.chars().all(|c| c.is_alphanumeric() || "'-".contains(c))
     };
+    // A quotation such as `retry: never`, and a payload such as Order(id = order#1), stay in one piece.
+    let is_open = |run: &str| {
+        let count = |mark| run.matches(mark).count();
+        count('`') % 2 == 1 || count('(') > count(')') && !run.starts_with('(') || run.ends_with(" =")
+    };
     let raw = plain(raw);
-    let words = raw.split(' ').filter(|word| !word.is_empty());
-    let words = words.map(|word| if is_inert(word) { word.to_owned() } else { code_word(word) });
-    { words }.join(" ")
+    let words = raw.split(' ').filter(|word| !word.is_empty()).map(str::to_owned);
+    let runs = words.coalesce(|run, word| match is_open(&run) || word == "=" {
+        true => Ok(format!("{run} {word}")),
+        false => Err((run, word)),
+    });
+    runs.map(|run| if is_inert(&run) { run } else { code_run(&run) }).join(" ")
 }
 
 /// Keeps a sentence's punctuation outside the code.
-fn code_word(word: &str) -> String {
-    let body = word.trim_end_matches([',', '.', ';', ':']);
-    code(body) + &word[body.len()..]
+fn code_run(run: &str) -> String {
+    let body = run.trim_end_matches([',', '.', ';', ':']);
+    let quoted = body.strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
+    code(quoted.filter(|inner| !inner.is_empty() && !inner.contains('`')).unwrap_or(body))
+        + &run[body.len()..]
 }
 
 fn code(raw: &str) -> String {
@@ -142,4 +152,13 @@ fn code(raw: &str) -> String {
 fn fence(text: &str, least: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quotations_and_payloads_stay_in_one_piece() {
+        let said = super::text("Set `retry: never`, as Order(id = o#1, n = 2) has total = t#a for @ann.");
+        assert_eq!(said, "Set `retry: never`, as `Order(id = o#1, n = 2)` has `total = t#a` for `@ann`.");
+    }
 }

@@ -97,7 +97,7 @@ fn sentence(
         Breach::Anomaly(edges) => {
             let name = Dependency::name(edges);
             format!(
-                "{}{}: {} read and write what they could not, had they run one at a time.",
+                "{}{}: {} give a result that they could not give one at a time.",
                 name[..1].to_uppercase(),
                 &name[1..],
                 members()

@@ -52,9 +52,8 @@ impl<'m> Closures<'m> {
         let transaction = obligation.transaction.expect("a transaction's obligation names it");
         let Closure { members, argument } = &self.closures[&self.labels[transaction.index()]];
         let judge = || {
-            let names = members.iter().map(|&member| &self.accesses.model[member].name).join(", ");
-            let mut argument =
-                Argument::assuming(format!("No other transaction conflicts with any of: {names}."));
+            let names = members.iter().map(|&member| &self.accesses.model[member].name).join(" or ");
+            let mut argument = Argument::assuming(format!("No other transaction conflicts with {names}."));
             argument.absorb(self.all_serializable(members).or(|| self.commit_ordered(members)));
             argument
         };

@@ -35,6 +35,17 @@ fn after_a_fix_replay_says_where_the_trace_stops_and_what_it_cannot_say() {
 }
 
 #[test]
+fn a_renamed_step_is_not_passed_off_as_a_repair() {
+    let here = with_trace();
+    let steps = here.json(TRACE)["steps"].as_array().unwrap().clone();
+    let effect = steps.iter().find(|step| step["kind"] == "effect").unwrap();
+    let old = effect["anchor"].as_str().unwrap();
+    here.write("model.yaml", here.read("model.yaml").replace(old, "renamed"));
+    let result = &here.run_line("replay model.yaml out --json").json()["results"][0];
+    assert!(result["reason"].as_str().unwrap().contains(&format!("no longer has {old};")), "{result}");
+}
+
+#[test]
 fn what_cannot_be_replayed_is_an_error_and_hides_no_other_trace() {
     let here = with_trace();
     let good = here.json(TRACE);

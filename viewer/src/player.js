@@ -33,7 +33,7 @@ function verdictHeader(card, trace) {
       html("span", { class: "muted" }, size.filter(Boolean).join(", ")),
     ),
     html("h2", {}, trace.conclusion || `This fails: ${card.summary}`),
-    listing("Only if", trace.assumed.map(premiseItem)),
+    listing("Assumes", trace.assumed.map(premiseItem)),
     listing("Waiver", card.waivers.map(waiverText)),
   );
 }

@@ -74,7 +74,7 @@ impl Terminal {
         field(page, "At", DIM, &self.model.place(&finding.location));
         field(page, if words::is_hazard(finding) { "Expected" } else { "Required" }, PLAIN, &finding.summary);
         field(page, "But", BOLD, &trace.conclusion);
-        let related = self.told.iter().filter(|told| told.culprit == trace.culprit).collect_vec();
+        let related = self.told.iter().filter(|told| has_same_cause(told, trace)).collect_vec();
         if let Some(first) = related.first() {
             field(page, "Cause", PLAIN, &format!("{}, as for {} above", trace.culprit, first.obligation));
         }
@@ -113,6 +113,16 @@ fn by_root_cause<'a>(mut traces: Vec<(&'a Finding, &'a Trace)>) -> Vec<(&'a Find
     let causes = traces.iter().map(cause).unique().collect_vec();
     traces.sort_by_key(|entry| causes.iter().position(|known| *known == cause(entry)));
     traces
+}
+
+/// One declaration can have two unrelated faults, so they must also rest on one of its facts.
+fn has_same_cause(one: &Trace, other: &Trace) -> bool {
+    let kinds = |trace: &Trace| {
+        let premises = trace.declared.iter().chain(&trace.assumed);
+        premises.filter(|premise| premise.subject == trace.culprit).map(|premise| premise.kind).collect_vec()
+    };
+    one.culprit == other.culprit
+        && (is_same_story(one, other) || kinds(one).iter().any(|kind| kinds(other).contains(kind)))
 }
 
 fn is_same_story(one: &Trace, other: &Trace) -> bool {

@@ -43,12 +43,7 @@ pub fn grounds(page: &mut Page, trace: &Trace, model: &ModelFile) {
         edges(page, cycle);
     }
     premises(page, "The model allows this because:", &trace.declared, model);
-    premises(
-        page,
-        "It rests on facts that the model leaves unspecified. Declare them:",
-        &trace.assumed,
-        model,
-    );
+    premises(page, "It rests on facts that the model leaves unspecified:", &trace.assumed, model);
 }
 
 fn edges(page: &mut Page, cycle: &Cycle) {

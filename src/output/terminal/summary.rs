@@ -78,9 +78,10 @@ impl Summary<'_> {
             details.extend(finding.assumptions.iter().map(|fact| format!("rests on: {fact}")));
         }
         if self.verbose || (ruling.fails() && finding.trace.is_none()) {
-            let prefix = if finding.outcome == Outcome::Proven { "remark" } else { "no proof" };
-            details
-                .extend(finding.obstacles.iter().map(|obstacle| format!("{prefix}: {}", obstacle.message)));
+            // The prover's remarks follow its obstacles.
+            let first = if finding.outcome == Outcome::Proven { "remark" } else { "no proof" };
+            let said = std::iter::once(first).chain(std::iter::repeat("also")).zip(&finding.obstacles);
+            details.extend(said.map(|(prefix, obstacle)| format!("{prefix}: {}", obstacle.message)));
         }
         details
     }
@@ -130,7 +131,7 @@ impl Summary<'_> {
         });
         let list = needed.sorted().dedup().join(",");
         (!list.is_empty() && self.judgement.standing() != Standing::Failed).then(|| {
-            format!("The traces above do not fail the gate. With --fail-on disproven,{list} they would.")
+            format!("The traces above do not fail the gate. --fail-on disproven,{list} makes it count them.")
         })
     }
 

@@ -56,7 +56,10 @@ impl Checker<'_> {
             Value::Scalar(scalar) if scalar.is_string => format!("the text `{}`", scalar.text),
             Value::Scalar(scalar) => format!("`{}`", scalar.text),
         };
-        let error = Diagnostic::new(node.origin, format_args!("expected {}, found {found}", expected(form)));
+        let error = Diagnostic::new(
+            node.origin,
+            format_args!("expected {}, found {found}", expected(form, self.generation)),
+        );
         match (unnamed(form), node.text()) {
             (Form::Word(words), _) => error.help(format_args!("write one of {}", self.listed(words))),
             (Form::Kinds(kinds), Some(text)) if kinds.iter().any(|kind| kind.name == text) => {
@@ -168,7 +171,7 @@ impl Checker<'_> {
             self.problems.refuse(error.help(format_args!(
                 "`{}` takes {}. {}",
                 key.name,
-                expected(key.form),
+                expected(key.form, self.generation),
                 key.about
             )));
         }
@@ -193,7 +196,7 @@ impl Checker<'_> {
             let fitting =
                 siblings.iter().filter(|it| it.name == key.name && spelling(it.form, value).is_some());
             if let Some(era) = span(fitting.map(|other| other.era)) {
-                let help = format!("here `{}` takes {}", key.name, expected(key.form));
+                let help = format!("here `{}` takes {}", key.name, expected(key.form, self.generation));
                 let error =
                     self.out_of_era(value.origin, &format!("this form of `{}`", key.name), era, &help);
                 return self.discard(value, error);
@@ -245,11 +248,17 @@ fn spelling(form: Form, node: &Node) -> Option<Form> {
     fits.then_some(form)
 }
 
-fn expected(form: Form) -> String {
+fn expected(form: Form, generation: Generation) -> String {
     match form {
-        Form::Is(shape) => return expected(shape.form),
-        Form::Either(forms) => return forms.iter().map(|form| expected(*form)).unique().join(", or "),
+        Form::Is(shape) => return expected(shape.form, generation),
+        Form::Either(forms) => {
+            return forms.iter().map(|form| expected(*form, generation)).unique().join(", or ");
+        }
         Form::Count(least @ 1..) => return format!("a whole number of at least {least}"),
+        Form::Record(keys) if keys.iter().any(|key| key.required && key.era.has(generation)) => {
+            let needed = keys.iter().filter(|key| key.required && key.era.has(generation));
+            return format!("a map with {}", quoted(needed.map(|key| key.name)));
+        }
         Form::Count(_) => "a whole number that is not negative",
         Form::Any => "anything",
         Form::Text => "text",
