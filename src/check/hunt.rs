@@ -8,9 +8,9 @@ use crate::finding::Cutoff;
 use crate::search::Settings;
 use crate::system::code::Code;
 use crate::system::goal::Goal;
-use crate::system::ground::Doubts;
+use crate::system::ground::{Doubts, Owner};
 use crate::system::step::Sightings;
-use crate::trace::{Bounds, Trace};
+use crate::trace::{Bounds, PremiseKind, Trace};
 
 /// The first pass takes only declared steps. The second also lets unspecified facts go the bad way.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -147,6 +147,14 @@ impl<'c> Hunt<'c> {
         Ok(())
     }
 
+    /// For a better trace than one that was found.
+    fn probe_again(&self, assumed: Vec<(PremiseKind, Owner)>) -> Probe<'c> {
+        let mut probe =
+            Probe::new(self.code, self.goal, self.bounds, Doubts::Only(assumed), self.options.reduce);
+        probe.slice.situation_seen = true;
+        probe
+    }
+
     /// The shortest trace may assume more than a violation needs.
     fn fewest_assumptions(
         &mut self,
@@ -159,9 +167,7 @@ impl<'c> Hunt<'c> {
             if fewer.is_empty() || fewer.len() == found.assumed.len() {
                 continue;
             }
-            let probe =
-                Probe::new(self.code, self.goal, self.bounds, Doubts::Only(fewer), self.options.reduce);
-            let probed = probe.run(scope, settings)?;
+            let probed = self.probe_again(fewer).run(scope, settings)?;
             self.states += probed.states;
             if let Ending::Found(better) = probed.ending {
                 found = *better;
@@ -175,8 +181,7 @@ impl<'c> Hunt<'c> {
         if !self.options.reduce || !found.has_remote_fault {
             return Ok(found);
         }
-        let mut probe =
-            Probe::new(self.code, self.goal, self.bounds, Doubts::Only(found.assumed.clone()), true);
+        let mut probe = self.probe_again(found.assumed.clone());
         probe.slice.narrow = true;
         let probed = probe.run(scope, settings)?;
         self.states += probed.states;

@@ -283,6 +283,11 @@ impl Job {
     pub fn handler(&self) -> HandlerId {
         self.handler as usize
     }
+
+    /// A later message has passed it, and no attempt has completed it.
+    pub fn is_given_up(&self) -> bool {
+        self.flags.has(Flags::LOST) && !self.flags.has(Flags::COMPLETED)
+    }
 }
 
 impl Attempt {

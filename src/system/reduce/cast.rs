@@ -74,7 +74,10 @@ impl<'a> Cast<'a> {
             self.members[at].depends = depends;
             self.members[at].meets |= meets;
         }
-        if self.is_past_interruptions(stepper, world) {
+        if stepper.slice.goal.hazard().is_some() && !stepper.slice.situation_seen {
+            // Any attempt of a subject makes a hazard more than vacuous, even one that can do no harm.
+            self.watched = self.everyone();
+        } else if self.is_past_interruptions(stepper, world) {
             self.watched = 0;
         }
         true
@@ -83,13 +86,7 @@ impl<'a> Cast<'a> {
     /// A failure to recover needs an interruption, which is either remembered or still to come.
     fn is_past_interruptions(&self, stepper: &mut Stepper<'a>, world: &World) -> bool {
         let (outlook, budget) = (self.roles.outlook, world.budget);
-        let needs_one = match stepper.slice.goal {
-            Goal::Recoverability { .. } => true,
-            // Any attempt makes a hazard more than vacuous.
-            Goal::LostWork(_) => stepper.slice.situation_seen,
-            _ => false,
-        };
-        needs_one
+        matches!(stepper.slice.goal, Goal::Recoverability { .. } | Goal::LostWork(_))
             && !(budget.crashes > 0 || outlook.abandons || outlook.aborts && budget.aborts > 0)
             && !stepper.recalls_interruption(world)
     }

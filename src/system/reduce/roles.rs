@@ -118,7 +118,8 @@ impl<'a> Roles<'a> {
                     interruptible && world.jobs.iter().any(|callee| callee.caller == Link::to(at));
                 let can_fault =
                     stale || waited_on || budget.crashes > 0 && attempt.flags.has(Flags::CRASH_POINT);
-                let can_restart = (stale || interruptible) && stepper.may_repeat(job);
+                // A message that was given up can come again once this attempt completes it.
+                let can_restart = (stale || interruptible) && stepper.may_repeat(job) || job.is_given_up();
                 (Stage::Attempt { can_fault, can_restart }, attempt.pc)
             }
         };

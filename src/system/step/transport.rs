@@ -53,11 +53,10 @@ impl Code<'_> {
 
 impl Stepper<'_> {
     pub fn may_repeat(&self, job: &Job) -> bool {
-        let given_up = job.flags.has(Flags::LOST) && !job.flags.has(Flags::COMPLETED);
         match self.code.repeat(job) {
             Allowed::No => false,
             Allowed::Yes(_) => true,
-            Allowed::If(ground) => !given_up && self.slice.doubts.allow(ground),
+            Allowed::If(ground) => !job.is_given_up() && self.slice.doubts.allow(ground),
         }
     }
 
@@ -272,9 +271,7 @@ impl Stepper<'_> {
         let handler = &self.code.handlers[job.handler()];
         match self.code.repeat(&job) {
             Allowed::Yes(ground) => self.rely(ground),
-            Allowed::If(ground) if !job.flags.has(Flags::LOST) || job.flags.has(Flags::COMPLETED) => {
-                self.assume(ground)?
-            }
+            Allowed::If(ground) if !job.is_given_up() => self.assume(ground)?,
             _ => return blocked(Obstacle::NoRepeat(Owner::Input(handler.input))),
         }
         if self.code.redelivers_one_at_a_time(handler)
