@@ -1,4 +1,4 @@
-//! One large search of a Conseqa model, in the `disproof` binary, on both engines.
+//! Large searches of a Conseqa model, in the `disproof` binary, on both engines.
 
 use std::process::Command;
 
@@ -8,13 +8,19 @@ use serde_json::Value;
 use crate::race::{Contender, label, race};
 use crate::{Arguments, Result};
 
-/// With these, the search must finish clean.
-const MODEL: &str = "fixtures/bench/marketplace.yaml";
-const OBLIGATION: &str = "take_payment.idempotency";
-const EXTRA_FLAGS: &[&str] = &["--requests", "1", "--duplicates", "0"];
+const MODEL: &str = "models/flash_sale_fixed.yaml";
+const OBLIGATION: &str = "charge_card.idempotency";
+/// Each search must finish and find nothing. More requests make more distinct parts than more faults do.
+const BOUNDS: [&[&str]; 2] =
+    [&["--crashes", "2"], &["--requests", "3", "--crashes", "0", "--duplicates", "0"]];
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    println!("{OBLIGATION} of {MODEL}, {}", EXTRA_FLAGS.join(" "));
+    BOUNDS.into_iter().try_for_each(|bounds| run_at(bounds, arguments))
+}
+
+fn run_at(bounds: &[&str], arguments: &Arguments) -> Result<()> {
+    println!("{OBLIGATION} of {MODEL}, {}", bounds.join(" "));
+    let check = |engine, threads| check(engine, threads, bounds);
     let mut contenders = vec![check("native", arguments.threads), check("native", 1)];
     if !arguments.no_peers {
         contenders.push(check("stateright", arguments.threads));
@@ -32,7 +38,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn check(engine: &str, threads: u32) -> Contender {
+fn check(engine: &str, threads: u32, bounds: &[&str]) -> Contender {
     let mut command = Command::new(env!("CARGO_BIN_EXE_disproof"));
     command
         .current_dir(env!("CARGO_MANIFEST_DIR"))
@@ -40,7 +46,7 @@ fn check(engine: &str, threads: u32) -> Contender {
         .args(["--no-proof", "--no-reduce", "--no-hazards"])
         .args(["--time-limit", "1h"])
         .args(["--engine", engine, "--threads", &threads.to_string()])
-        .args(EXTRA_FLAGS);
+        .args(bounds);
     Contender { name: label(engine, threads), command, states_in }
 }
 
@@ -49,5 +55,5 @@ fn states_in(output: &str) -> Option<u64> {
     let [result] = &report["results"].as_array()?[..] else {
         return None;
     };
-    result["states"].as_u64().filter(|_| result["outcome"] == "clean")
+    result["states"].as_u64().filter(|_| matches!(result["outcome"].as_str(), Some("clean" | "vacuous")))
 }

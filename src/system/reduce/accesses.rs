@@ -89,6 +89,16 @@ impl<'a> Accesses<'a> {
         if self.slice.code.delivery(self.handler).is_some_and(|delivery| delivery != Delivery::AtLeastOnce) {
             touch.now.add(Space::delivered(self.handler.input), self.identity(), true);
         }
+        let id = self.slice.code.wiring.port_of[self.id];
+        let port = &self.slice.code.wiring.ports[id];
+        // A caller may be waiting for a request from outside to take its identity.
+        if matches!(port.endpoint, Owner::Input(_))
+            && port.outside
+            && !port.producers.is_empty()
+            && self.slice.guards_identity(id)
+        {
+            touch.now.add(Space::identities(port.endpoint), self.identity(), true);
+        }
         if self.watches_starts() {
             self.watch(&mut touch.now);
         }

@@ -76,7 +76,7 @@ impl Stepper<'_> {
             let Some(route) = self.extend_route(site) else { return Ok(false) };
             job.route = route;
         }
-        if !self.admit(route.port, job.payload) {
+        if !self.admit(route.port, job.payload)? {
             return Ok(false);
         }
         if self.part().followed[pc] {

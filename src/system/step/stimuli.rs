@@ -37,7 +37,7 @@ impl<'s> Stepper<'s> {
             self.keep_distinct((source, &fields), (&self.slice.sources[other.index()], payload))?;
         }
         let payload = self.terms.tuple(&fields);
-        if !self.admit(source.port, payload) {
+        if !self.admit(source.port, payload)? {
             return blocked(Obstacle::Identity(self.code.wiring.ports[source.port].endpoint));
         }
         let list =

@@ -137,10 +137,10 @@ impl Stepper<'_> {
     }
 
     /// A second, different payload under one identity is never admitted.
-    pub(super) fn admit(&mut self, id: PortId, payload: Value) -> bool {
+    pub(super) fn admit(&mut self, id: PortId, payload: Value) -> Step<bool> {
         let port = &self.code.wiring.ports[id];
         let Some(identity) = port.identity.as_ref().filter(|_| self.slice.guards_identity(id)) else {
-            return true;
+            return Ok(true);
         };
         let fields = self.terms.parts(payload);
         let key = self.terms.tuple(&identity.iter().map(|&slot| fields[slot]).collect::<Row>());
@@ -149,7 +149,14 @@ impl Stepper<'_> {
         if known.is_none() {
             self.world.set(Space::identities(port.endpoint), key, message);
         }
-        known.is_none() || known == message
+        // A stimulus takes its identity when it is made up, but is the first payload only once it is sent.
+        let holder = self.terms.parts(known);
+        let holds =
+            |job: &Job| holder == [Value::number(self.code.wiring.port_of[job.handler()]), job.payload];
+        if known != message && self.world.jobs.iter().any(|job| job.flags.has(Flags::UNSENT) && holds(job)) {
+            return blocked(Obstacle::Identity(port.endpoint));
+        }
+        Ok(known.is_none() || known == message)
     }
 
     /// Equal for the jobs of one logical message or request. A stimulus's `place` is its ordinal.
