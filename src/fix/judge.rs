@@ -55,6 +55,7 @@ pub struct Judge<'m> {
     /// While it is set, a hazard with no trace among its first states is guessed to be clean.
     screening: Cell<bool>,
     guessed: Memory,
+    max_states: Cell<Option<u64>>,
 }
 
 impl<'m> Judge<'m> {
@@ -72,6 +73,7 @@ impl<'m> Judge<'m> {
             known: Memory::default(),
             screening: Cell::new(options.max_states.is_none_or(|most| most > SCREENING_STATES)),
             guessed: Memory::default(),
+            max_states: Cell::new(options.max_states),
         };
         let findings = judge.check_all(model)?;
         let undecided = findings.iter().filter(|finding| finding.outcome == Outcome::Incomplete);
@@ -82,6 +84,10 @@ impl<'m> Judge<'m> {
     /// From here on no verdict is a guess.
     pub fn stop_screening(&self) {
         self.screening.set(false);
+    }
+
+    pub fn limit_states(&self, most: u64) {
+        self.max_states.set(Some(self.max_states.get().map_or(most, |asked| asked.min(most))));
     }
 
     pub fn has_only_guessed(&self, model: &Model, id: &str) -> bool {
@@ -109,6 +115,16 @@ impl<'m> Judge<'m> {
     /// Checks those of the ids that the model has: an edit can take away all that could cause a hazard.
     pub fn check(&self, model: &Model, ids: &[String]) -> Result<Vec<Finding>, CheckError> {
         self.check_where(model, |id| ids.contains(id))
+    }
+
+    /// Like `check`, but any trace will do. To show that none is worse takes the largest searches.
+    pub fn check_until_a_trace(&self, model: &Model, ids: &[String]) -> Result<Vec<Finding>, CheckError> {
+        let present = check::ids(model)?.into_iter().filter(|id| ids.contains(id)).collect();
+        let mut findings = self.run(model, present, |options| options.bounds.requests = 1)?;
+        findings.retain(|finding| finding.trace.is_some());
+        let rest = self.check_where(model, |id| ids.contains(id) && find(&findings, id).is_none())?;
+        findings.extend(rest);
+        Ok(findings)
     }
 
     fn check_where(
@@ -158,7 +174,8 @@ impl<'m> Judge<'m> {
             return Ok(Vec::new());
         }
         let time_limit = self.time_left().min(self.options.time_limit / SHARES);
-        let mut options = Options { only, time_limit, ..self.options.clone() };
+        let mut options =
+            Options { only, time_limit, max_states: self.max_states.get(), ..self.options.clone() };
         adjust(&mut options);
         let mut findings = check::check(model, &options)?.results;
         // `only` also selects the ids that merely contain one of these.

@@ -20,7 +20,7 @@ use crate::check::{CheckError, Options};
 use crate::finding::{Finding, Outcome};
 use crate::model::{Model, Sources};
 
-/// Each alternative takes a check of its own, so past this many states they are looked for only on request.
+/// Each alternative takes a check of its own, so past this many states they are checked only on request.
 const QUICK_STATES: u64 = 100_000;
 
 /// An edit of the plan.
@@ -102,6 +102,9 @@ pub fn plan(model: &Model, options: &Options, alternatives: bool) -> Result<Plan
     planner.repair_all()?;
 
     let is_quick = planner.findings.iter().map(|finding| finding.states).sum::<u64>() <= QUICK_STATES;
+    if !alternatives {
+        judge.limit_states(QUICK_STATES);
+    }
     let alternatives = if is_quick || alternatives { Some(planner.alternatives()?) } else { None };
     let sources = judge.build(&planner.edits).ok_or_else(unreadable)?.sources;
     let Planner { repairs, failures, before, findings: after, .. } = planner;

@@ -127,7 +127,7 @@ impl<'p> Planner<'p> {
             let worse = regressions(&self.before, findings).into_iter().map(|finding| &finding.id);
             broken.chain(worse).unique().cloned().collect_vec()
         };
-        let mut findings = self.judge.check(&model, wanted)?;
+        let mut findings = self.judge.check_until_a_trace(&model, wanted)?;
         if failing(&findings).is_empty() {
             findings = self.judge.check_all(&model)?;
         }
