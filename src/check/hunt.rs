@@ -162,12 +162,18 @@ impl<'c> Hunt<'c> {
         mut found: Found,
         settings: &Settings,
     ) -> Result<Found, CheckError> {
-        for doubted in found.assumed.clone() {
+        // The same steps may need less, which takes no search to see.
+        for (may_search, doubted) in itertools::iproduct!([false, true], found.assumed.clone()) {
             let fewer: Vec<_> = found.assumed.iter().copied().filter(|&other| other != doubted).collect();
             if fewer.is_empty() || fewer.len() == found.assumed.len() {
                 continue;
             }
-            let probed = self.probe_again(fewer).run(scope, settings)?;
+            let probe = self.probe_again(fewer);
+            if !may_search {
+                found = probe.tell(&found.script, scope).unwrap_or(found);
+                continue;
+            }
+            let probed = probe.run(scope, settings)?;
             self.states += probed.states;
             if let Ending::Found(better) = probed.ending {
                 found = *better;

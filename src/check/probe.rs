@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::CheckError;
 use crate::finding::Cutoff;
-use crate::playback::{Manner, Player, narrate, place_of, script_of, shrink};
+use crate::playback::{Manner, Move, Player, narrate, place_of, script_of, shrink};
 use crate::search::{End, Settings, Stop, search};
 use crate::system::code::Code;
 use crate::system::goal::Goal;
@@ -13,7 +13,7 @@ use crate::system::slice::{Extent, Slice};
 use crate::system::step::Sightings;
 use crate::system::value::TermTable;
 use crate::system::world::Budget;
-use crate::system::{Outlook, System, Tables, Taken};
+use crate::system::{Outlook, System, Tables};
 use crate::trace::{Bounds, PremiseKind, Trace};
 
 /// Exactly this many requests, and at most this many crashes and duplicates together.
@@ -35,6 +35,7 @@ impl Scope {
 
 pub struct Found {
     pub trace: Trace,
+    pub script: Vec<Move>,
     pub assumed: Vec<(PremiseKind, Owner)>,
     /// A fault strikes an operation other than the goal's own.
     pub has_remote_fault: bool,
@@ -74,7 +75,9 @@ impl<'c> Probe<'c> {
         let searched = search(&system, settings);
         let sightings = tables.sightings();
         let ending = match searched.end {
-            End::Violation(path) => Ending::Found(Box::new(self.tell(&system.retrace(&path), scope)?)),
+            End::Violation(path) => Ending::Found(Box::new(
+                self.tell(&script_of(self.slice.code, &system.retrace(&path)), scope)?,
+            )),
             End::Exhausted if sightings.has(Sightings::TOO_WIDE) => Ending::Cut(Cutoff::States),
             End::Exhausted => Ending::Nothing,
             End::Stopped(Stop::Time) => Ending::Cut(Cutoff::Time),
@@ -86,14 +89,12 @@ impl<'c> Probe<'c> {
     }
 
     /// Replays the steps on the whole model with no reduction, so that no trace rests on a reduction.
-    fn tell(&self, steps: &[Taken], scope: Scope) -> Result<Found, CheckError> {
+    pub fn tell(&self, script: &[Move], scope: Scope) -> Result<Found, CheckError> {
         let Slice { code, goal, bounds, .. } = self.slice;
         let (whole, table) =
             (Slice::new(code, goal, bounds, self.slice.doubts.clone(), Extent::Whole), TermTable::new());
         let mut player = Player::new(&whole, &table, scope.budget(bounds));
-        let script = script_of(code, steps);
-        let replayed =
-            player.play(&script, Manner::Exact).or_else(|_| player.play(&script, Manner::Adaptive));
+        let replayed = player.play(script, Manner::Exact).or_else(|_| player.play(script, Manner::Adaptive));
         let replayed = replayed.map_err(|stray| {
             let why = stray.map_or("it violates nothing".to_owned(), |stray| {
                 format!("step {}: {}", stray.step + 1, stray.reason)
@@ -109,6 +110,11 @@ impl<'c> Probe<'c> {
             taken.after.budget.faults < taken.before.budget.faults
                 && !self.slice.parts[place_of(taken).0.handler()].subject
         });
-        Ok(Found { trace: narrate(&mut player.stepper, &execution), assumed, has_remote_fault })
+        Ok(Found {
+            trace: narrate(&mut player.stepper, &execution),
+            script: script_of(code, &execution),
+            assumed,
+            has_remote_fault,
+        })
     }
 }

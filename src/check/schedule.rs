@@ -19,8 +19,8 @@ pub enum News<'c> {
 
 struct Board<'c> {
     waiting: Vec<(usize, Hunt<'c>)>,
-    /// Hunts that are not over, waiting or not.
-    open: usize,
+    /// The weights of the hunts that are not over, waiting or not.
+    weight: u64,
     latest: usize,
 }
 
@@ -43,7 +43,11 @@ pub fn run<'c>(
         progress: Arc::new(AtomicU64::new(0)),
     };
     let workers = threads.min(hunts.len());
-    let board = Mutex::new(Board { open: hunts.len(), waiting: hunts, latest: 0 });
+    let board = Mutex::new(Board {
+        weight: hunts.iter().map(|(_, hunt)| weight(hunt)).sum(),
+        waiting: hunts,
+        latest: 0,
+    });
     let lock = || board.lock().expect("no thread panics while it holds the board");
     let (sender, receiver) = unbounded();
     std::thread::scope(|scope| {
@@ -52,15 +56,16 @@ pub fn run<'c>(
             scope.spawn(move || {
                 let mut unfinished = None;
                 loop {
-                    let Some((index, mut hunt, open)) = lock().exchange(unfinished.take()) else { return };
-                    // Once few hunts are left, each gets a share of the idle threads.
-                    settings.threads = (threads / open).max(1);
+                    let Some((index, mut hunt, total)) = lock().exchange(unfinished.take()) else { return };
+                    // A search keeps its threads to its end, by when the smaller ones are over.
+                    let before = weight(&hunt);
+                    settings.threads = (threads as u64 * before).div_ceil(total) as usize;
                     let advanced = hunt.advance(&settings);
+                    lock().reweigh(before, &hunt);
                     if advanced.is_ok() && !hunt.is_over() {
                         unfinished = Some((index, hunt));
                         continue;
                     }
-                    lock().open -= 1;
                     if sender.send((index, advanced.map(|()| hunt))).is_err() {
                         return;
                     }
@@ -84,12 +89,21 @@ pub fn run<'c>(
 
 impl<'c> Board<'c> {
     /// Takes back a hunt that is not over, and gives out the one whose next search looks smallest.
-    fn exchange(&mut self, unfinished: Option<(usize, Hunt<'c>)>) -> Option<(usize, Hunt<'c>, usize)> {
+    fn exchange(&mut self, unfinished: Option<(usize, Hunt<'c>)>) -> Option<(usize, Hunt<'c>, u64)> {
         self.waiting.extend(unfinished);
         let cost =
             |&at: &usize| (self.waiting[at].1.is_deepening(), self.waiting[at].1.latest, self.waiting[at].0);
         let (index, hunt) = self.waiting.swap_remove((0..self.waiting.len()).min_by_key(cost)?);
         self.latest = index;
-        Some((index, hunt, self.open))
+        Some((index, hunt, self.weight))
     }
+
+    fn reweigh(&mut self, before: u64, hunt: &Hunt<'_>) {
+        self.weight = self.weight - before + if hunt.is_over() { 0 } else { weight(hunt) };
+    }
+}
+
+/// A hunt's claim on the threads.
+fn weight(hunt: &Hunt<'_>) -> u64 {
+    hunt.latest + 1
 }

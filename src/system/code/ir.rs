@@ -179,7 +179,7 @@ pub struct RowOp {
     pub assign: Option<Derivation>,
     pub insert: Option<Derivation>,
     pub bumps_version: bool,
-    /// An earlier statement of the body holds this row exclusively.
+    /// An earlier statement of the body holds these rows exclusively.
     pub held: bool,
 }
 

@@ -7,6 +7,7 @@ use super::Code;
 use super::ir::{Body, Call, CommitKey, Handler, HandlerId, Leaf, Op, Prepare, Register, RowOp};
 use super::wiring::Converted;
 use super::wiring::Port;
+use crate::model::{Disposition, EffectKind, ResultReplay};
 use crate::system::value::{Kind, Value};
 
 /// A value that can be worked out from a payload alone. Different slots give different values.
@@ -21,8 +22,8 @@ pub enum Known {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Settled {
     No,
-    /// A guard lets only one commit make each identity. Only the reduced search relies on this.
-    ByGuard,
+    /// It follows from how the search makes values and runs guards. Only the reduced search relies on this.
+    Indirectly,
     ByDeclaration,
 }
 
@@ -124,6 +125,42 @@ impl Code<'_> {
         table.scanned && !table.created && leaves.any(|leaf| self.may_be_opaque(handler, leaf))
     }
 
+    /// Whether attempts that agree on `given` agree on the leaf too.
+    fn is_fixed_by(&self, handler: &Handler, given: &[Leaf], leaf: &Leaf) -> bool {
+        let directly = |leaf: &Leaf| match leaf {
+            Leaf::Const(_) => true,
+            Leaf::Payload { .. } => given.contains(leaf) || handler.identity_within(given),
+            Leaf::Local { .. } => given.contains(leaf),
+        };
+        let answered = |register| self.key_of_final_result(handler, register, true);
+        directly(leaf)
+            || matches!(*leaf, Leaf::Local { register, .. } if answered(register).is_some_and(|key| key.iter().all(directly)))
+    }
+
+    /// The key of the external call whose result the register holds, if one key always has one result.
+    pub fn key_of_final_result<'h>(
+        &self,
+        handler: &'h Handler,
+        register: Register,
+        doubts: bool,
+    ) -> Option<&'h [Leaf]> {
+        let calls = handler.calls().map(|(_, call)| call);
+        let call = calls.filter(|call| call.result == Some(register)).exactly_one().ok()?;
+        let EffectKind::External(external) = &self.model[call.effect].kind else { return None };
+        let lasts = |disposition| match disposition {
+            Disposition::Terminal => true,
+            Disposition::Unspecified => !doubts,
+            Disposition::Retryable => false,
+        };
+        let is_final = external.replay.value == ResultReplay::ReplayStable
+            && external
+                .result
+                .iter()
+                .flat_map(|result| &result.errors)
+                .all(|error| lasts(error.disposition.value));
+        call.key.as_deref().filter(|_| is_final)
+    }
+
     /// Whether equal identities of what the call sends imply equal payloads.
     fn identity_fixes_payload(&self, handler: &Handler, call: &Call, identity: &[usize]) -> Settled {
         let Some((prepare, body)) = handler.filler(call.register) else { return Settled::No };
@@ -140,8 +177,14 @@ impl Code<'_> {
         let roots_carried = prepare.values.roots.iter().flatten().all(|root| carried.contains(root));
         if made_once || pure && (whole || roots_carried || handler.identity_within(&carried)) {
             Settled::ByDeclaration
-        } else if body.is_some_and(|body| self.commits_once_per(body, |leaf| carried.contains(leaf))) {
-            Settled::ByGuard
+        } else if body.is_some_and(|body| self.commits_once_per(body, |leaf| carried.contains(leaf)))
+            || prepare.values.roots.as_ref().is_some_and(|roots| {
+                // A field that is no copy is a term over all the roots.
+                identity.iter().any(|&slot| prepare.values.fields[slot].copies.is_empty())
+                    || roots.iter().all(|root| self.is_fixed_by(handler, &carried, root))
+            })
+        {
+            Settled::Indirectly
         } else {
             Settled::No
         }

@@ -252,17 +252,16 @@ impl Lowering<'_> {
     }
 }
 
-/// Whether `earlier` locks exclusively the one row that `later` names.
+/// Whether `earlier` locks exclusively every row that `later` can name.
 fn holds(table: &Table, earlier: &RowOp, later: &RowOp) -> bool {
-    let by_identity_alone = earlier.selector.iter().all(|(slot, _)| table.identity.contains(slot))
-        && earlier.selector.len() <= table.identity.len();
-    let same = |&slot: &usize| {
-        earlier.identity_leaf(slot).is_some_and(|leaf| later.identity_leaf(slot) == Some(leaf))
+    let covers = |slot: usize, leaf: Option<Leaf>| leaf.is_some() && later.identity_leaf(slot) == leaf;
+    let covered = match earlier.action {
+        RowAction::Insert => table.identity.iter().all(|&slot| covers(slot, earlier.identity_leaf(slot))),
+        _ => earlier.selector.iter().all(|&(slot, leaf)| covers(slot, Some(leaf))),
     };
     earlier.object == later.object
         && earlier.exclusive()
-        && by_identity_alone
-        && table.identity.iter().all(same)
-        && !table.scanned
+        && covered
+        && !table.locked_by_value
         && !table.identity_changes
 }

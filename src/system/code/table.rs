@@ -21,6 +21,8 @@ pub struct Table {
     pub created: bool,
     /// Some selector leaves part of the identity open.
     pub scanned: bool,
+    /// Some lock or write selects by a field outside the identity, so what it covers can change.
+    pub locked_by_value: bool,
     pub identity_changes: bool,
 }
 
@@ -50,6 +52,8 @@ pub fn tables(model: &Model, layouts: &Layouts, names: &mut Names) -> Vec<Table>
             let selected =
                 target.equalities.iter().flat_map(|equality| slots(object, &equality.field)).collect_vec();
             table.scanned |= !table.identity.iter().all(|slot| selected.contains(slot));
+            table.locked_by_value |= !matches!(statement.kind, StatementKind::Read { .. })
+                && selected.iter().any(|slot| !table.identity.contains(slot));
         }
     }
     tables
@@ -68,6 +72,7 @@ fn blank(model: &Model, layouts: &Layouts, names: &mut Names, id: ObjectId) -> T
         vars: names.vars(layout.len()).start,
         created: false,
         scanned: false,
+        locked_by_value: false,
         identity_changes: false,
     }
 }

@@ -29,9 +29,20 @@ impl<'a> Agreed<'a> {
                 Leaf::Const(_) => true,
                 Leaf::Payload { slot, .. } => self.stable[slot],
                 Leaf::Local { register, slot, .. } => {
-                    self.hops < MOST_HOPS && Self { hops: self.hops + 1, ..*self }.field(register, slot)
+                    let next = Self { hops: self.hops + 1, ..*self };
+                    self.hops < MOST_HOPS && (next.field(register, slot) || next.result(register))
                 }
             }
+    }
+
+    fn result(&self, register: Register) -> bool {
+        let key = self.slice.code.key_of_final_result(self.handler, register, self.slice.doubts.any());
+        self.slice.reduced && key.is_some_and(|key| key.iter().all(|leaf| self.given(leaf)))
+    }
+
+    /// Whether two of them can take different arms at `pc`.
+    pub fn can_part(&self, pc: Pc) -> bool {
+        !matches!(self.handler.code[pc].op, Op::Match { result, .. } if self.result(result))
     }
 
     /// They all have one commit key for the body.

@@ -15,7 +15,8 @@ impl Slice<'_> {
         let mut risky: BTreeMap<HandlerId, Vec<Pc>> = BTreeMap::new();
         for &id in stability.keys() {
             let pcs: Vec<Pc> = code.handlers[id].pcs().filter(|&pc| reached(id).can_double(pc)).collect();
-            if !self.reduced || !pcs.is_empty() || !self.contests(id).is_empty() {
+            let parts = self.contests(id).iter().any(|contest| reached(id).can_part(contest.decision));
+            if !self.reduced || !pcs.is_empty() || parts {
                 risky.insert(id, pcs);
             }
         }
