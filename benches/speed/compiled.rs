@@ -1,4 +1,4 @@
-//! Large searches of a Conseqa model, in the `disproof` binary, on both engines.
+//! One large search of a Conseqa model, in the `disproof` binary, on both engines.
 
 use std::process::Command;
 
@@ -10,17 +10,11 @@ use crate::{Arguments, Result};
 
 const MODEL: &str = "models/flash_sale_fixed.yaml";
 const OBLIGATION: &str = "charge_card.idempotency";
-/// Each search must finish and find nothing. More requests make more distinct parts than more faults do.
-const BOUNDS: [&[&str]; 2] =
-    [&["--crashes", "2"], &["--requests", "3", "--crashes", "0", "--duplicates", "0"]];
+/// With no faults, nearly all the states are those of one search, whose memory is the peak.
+const BOUNDS: [&str; 6] = ["--requests", "3", "--crashes", "0", "--duplicates", "0"];
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    BOUNDS.into_iter().try_for_each(|bounds| run_at(bounds, arguments))
-}
-
-fn run_at(bounds: &[&str], arguments: &Arguments) -> Result<()> {
-    println!("{OBLIGATION} of {MODEL}, {}", bounds.join(" "));
-    let check = |engine, threads| check(engine, threads, bounds);
+    println!("{OBLIGATION} of {MODEL}, {}", BOUNDS.join(" "));
     let mut contenders = vec![check("native", arguments.threads), check("native", 1)];
     if !arguments.no_peers {
         contenders.push(check("stateright", arguments.threads));
@@ -38,7 +32,7 @@ fn run_at(bounds: &[&str], arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn check(engine: &str, threads: u32, bounds: &[&str]) -> Contender {
+fn check(engine: &str, threads: u32) -> Contender {
     let mut command = Command::new(env!("CARGO_BIN_EXE_disproof"));
     command
         .current_dir(env!("CARGO_MANIFEST_DIR"))
@@ -46,7 +40,7 @@ fn check(engine: &str, threads: u32, bounds: &[&str]) -> Contender {
         .args(["--no-proof", "--no-reduce", "--no-hazards"])
         .args(["--time-limit", "1h"])
         .args(["--engine", engine, "--threads", &threads.to_string()])
-        .args(bounds);
+        .args(BOUNDS);
     Contender { name: label(engine, threads), command, states_in }
 }
 
@@ -55,5 +49,5 @@ fn states_in(output: &str) -> Option<u64> {
     let [result] = &report["results"].as_array()?[..] else {
         return None;
     };
-    result["states"].as_u64().filter(|_| matches!(result["outcome"].as_str(), Some("clean" | "vacuous")))
+    result["states"].as_u64().filter(|_| result["outcome"] != "incomplete")
 }

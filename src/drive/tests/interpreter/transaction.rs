@@ -144,6 +144,14 @@ impl Interpreter<'_> {
         let machines = self.model.machines.iter().filter(|machine| machine.object == object);
         row.extend(machines.map(|machine| (machine.field.to_string(), json!(machine.initial))));
         row.extend(self.model[object].version.iter().map(|version| (version.to_string(), json!(0))));
+        for statement in self.model.transactions.iter().flat_map(|transaction| &transaction.statements) {
+            if let StatementKind::AdvanceCursor { target, field, .. }
+            | StatementKind::Fence { target, field, .. } = &statement.kind
+                && target.object == object
+            {
+                row.insert(field.to_string(), json!(0));
+            }
+        }
         row
     }
 
