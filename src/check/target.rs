@@ -1,7 +1,7 @@
 //! The obligations and hazards of a model, as things to decide.
 
-use crate::finding::{Finding, Hazard, Outcome, Subject};
-use crate::model::{Model, Obligation, Origin};
+use crate::finding::{Finding, Hazard, Subject};
+use crate::model::Obligation;
 use crate::system::code::Code;
 use crate::system::goal::Goal;
 use crate::system::ground::Owner;
@@ -14,18 +14,9 @@ pub struct Target {
 }
 
 pub fn obligations(code: &Code<'_>, obligations: &[Obligation]) -> Vec<Target> {
-    let model = code.model;
-    let target = |obligation: &Obligation| {
-        let subject = Subject::Obligation {
-            property: obligation.property,
-            operation: model[obligation.operation].name.clone(),
-            transaction: obligation.transaction.map(|id| model[id].name.clone()),
-            requirement: obligation.requirement,
-        };
-        let mut finding =
-            blank(model, obligation.id.clone(), subject, model.summary(obligation), obligation.origin);
-        finding.key = Some(model.key_text(&obligation.key));
-        Target { finding, goal: Goal::of(code, obligation) }
+    let target = |obligation: &Obligation| Target {
+        finding: Finding::undecided(code.model, obligation),
+        goal: Goal::of(code, obligation),
     };
     obligations.iter().map(target).collect()
 }
@@ -48,7 +39,12 @@ pub fn hazards(code: &Code<'_>, possible_only: bool) -> Vec<Target> {
         };
         let id = format!("hazard.{}.{name}", hazard.word());
         Some(Target {
-            finding: blank(model, id, subject, claim(hazard, name), owner.origin(model)),
+            finding: Finding::blank(
+                id,
+                subject,
+                claim(hazard, name),
+                model.sources.locate(owner.origin(model)),
+            ),
             goal: Ok(goal),
         })
     };
@@ -66,24 +62,5 @@ fn claim(hazard: Hazard, name: &str) -> String {
         Hazard::SplitOutcome => {
             format!("Attempts of {name} never act on both a retryable error and another result.")
         }
-    }
-}
-
-fn blank(model: &Model, id: String, subject: Subject, summary: String, origin: Origin) -> Finding {
-    Finding {
-        id,
-        key: None,
-        subject,
-        summary,
-        location: model.sources.locate(origin),
-        outcome: Outcome::Incomplete,
-        scope: None,
-        remedy: None,
-        assumptions: Vec::new(),
-        obstacles: Vec::new(),
-        evidence: Vec::new(),
-        states: 0,
-        finished: None,
-        trace: None,
     }
 }

@@ -132,17 +132,26 @@ pub struct Finding {
 impl Finding {
     /// An obligation that nothing has been found out about.
     pub(crate) fn undecided(model: &Model, obligation: &Obligation) -> Self {
+        let subject = Subject::Obligation {
+            property: obligation.property,
+            operation: model[obligation.operation].name.clone(),
+            transaction: obligation.transaction.map(|id| model[id].name.clone()),
+            requirement: obligation.requirement,
+        };
+        let (summary, location) = (model.summary(obligation), model.sources.locate(obligation.origin));
         Self {
-            id: obligation.id.clone(),
             key: Some(model.key_text(&obligation.key)),
-            subject: Subject::Obligation {
-                property: obligation.property,
-                operation: model[obligation.operation].name.clone(),
-                transaction: obligation.transaction.map(|id| model[id].name.clone()),
-                requirement: obligation.requirement,
-            },
-            summary: model.summary(obligation),
-            location: model.sources.locate(obligation.origin),
+            ..Self::blank(obligation.id.clone(), subject, summary, location)
+        }
+    }
+
+    pub(crate) fn blank(id: String, subject: Subject, summary: String, location: Location) -> Self {
+        Self {
+            id,
+            key: None,
+            subject,
+            summary,
+            location,
             outcome: Outcome::Incomplete,
             scope: None,
             remedy: None,

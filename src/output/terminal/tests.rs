@@ -24,20 +24,9 @@ fn disproof(id: &str, culprit: &str, descriptions: &[&str]) -> Finding {
         },
     };
     Finding {
-        id: id.into(),
-        key: None,
-        subject,
-        summary: "It holds.".into(),
-        location: Location::default(),
         outcome: Outcome::Disproven,
-        scope: None,
-        remedy: None,
-        assumptions: Vec::new(),
-        obstacles: Vec::new(),
-        evidence: Vec::new(),
-        states: 0,
-        finished: None,
         trace: Some(serde_json::from_value(trace).unwrap()),
+        ..Finding::blank(id.into(), subject, "It holds.".into(), Location::default())
     }
 }
 
