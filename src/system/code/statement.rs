@@ -259,7 +259,9 @@ fn holds(table: &Table, earlier: &RowOp, later: &RowOp) -> bool {
         RowAction::Insert => table.identity.iter().all(|&slot| covers(slot, earlier.identity_leaf(slot))),
         _ => earlier.selector.iter().all(|&(slot, leaf)| covers(slot, Some(leaf))),
     };
-    earlier.object == later.object
+    // An insert takes a row even for an absent identity, which no selector matches.
+    !matches!(later.action, RowAction::Insert)
+        && earlier.object == later.object
         && earlier.exclusive()
         && covered
         && !table.locked_by_value

@@ -78,6 +78,13 @@ impl Stepper<'_> {
         Some(self.terms.tuple(&identity))
     }
 
+    /// The pattern with only its identity.
+    pub(super) fn identity_pattern(&mut self, object: ObjectId, pattern: Value) -> Value {
+        let (identity, fields) = (&self.code.table(object).identity, self.terms.parts(pattern));
+        let kept = |slot: usize| if identity.contains(&slot) { fields[slot] } else { Value::NONE };
+        self.terms.tuple(&(0..fields.len()).map(kept).collect::<Row>())
+    }
+
     pub fn matches(&mut self, object: ObjectId, row: Value, pattern: Value) -> Step<bool> {
         if !row.is_compound() || pattern == Value::ABSENT {
             return Ok(false);

@@ -229,6 +229,11 @@ impl<'s> Stepper<'s> {
             self.store(self.me, register, plan.observed);
         }
         if op.locks() && !op.held {
+            // A new row need not match the rest of an upsert's selector, and is held all the same.
+            let creates =
+                matches!(op.action, RowAction::Upsert) && plan.matched.is_empty() && !plan.writes.is_empty();
+            let pattern =
+                if creates { self.identity_pattern(op.object, operands.pattern) } else { operands.pattern };
             let lock = |pattern| {
                 [Value::number(op.object.index()), pattern, Value::bool(op.exclusive()), self.clock()]
             };
@@ -236,8 +241,7 @@ impl<'s> Stepper<'s> {
                 .writes
                 .iter()
                 .filter(|write| plan.matched.iter().any(|row| row[0] != write[1]) && write[4].is_none());
-            let locks: SmallVec<[_; 2]> =
-                moved.map(|write| write[2]).chain([operands.pattern]).map(lock).collect();
+            let locks: SmallVec<[_; 2]> = moved.map(|write| write[2]).chain([pattern]).map(lock).collect();
             open.locks = locks.into_iter().fold(open.locks, |held, lock| self.terms.include(held, lock));
         }
         if !plan.writes.is_empty() {
