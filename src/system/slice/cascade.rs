@@ -14,7 +14,9 @@ impl Slice<'_> {
         let reached = |id: HandlerId| Agreed::new(self, &code.handlers[id], &stability[&id]);
         let mut risky: BTreeMap<HandlerId, Vec<Pc>> = BTreeMap::new();
         for &id in stability.keys() {
-            let pcs: Vec<Pc> = code.handlers[id].pcs().filter(|&pc| reached(id).can_double(pc)).collect();
+            let (handler, twinned) = (&code.handlers[id], self.reduced && self.has_twin(id));
+            let doubles = |&pc: &Pc| reached(id).can_double(pc) || twinned && handler.work_at(pc).is_some();
+            let pcs: Vec<Pc> = handler.pcs().filter(doubles).collect();
             let parts = self.contests(id).iter().any(|contest| reached(id).can_part(contest.decision));
             if !self.reduced || !pcs.is_empty() || parts {
                 risky.insert(id, pcs);
@@ -48,6 +50,14 @@ impl Slice<'_> {
         if !ports.flat_map(|port| &port.producers).any(|&id| self.parts[id].followed.contains(&true)) {
             self.class_width = subjects.iter().map(|&id| self.parts[id].key.len()).min().unwrap_or(0);
         }
+    }
+
+    /// Another input of its operation takes the same messages. What one agrees on, the other may not.
+    fn has_twin(&self, id: HandlerId) -> bool {
+        let code = self.code;
+        let operation = |id: HandlerId| code.model[code.handlers[id].input].operation;
+        let consumers = &code.wiring.ports[code.wiring.port_of[id]].consumers;
+        consumers.iter().any(|&other| other != id && operation(other) == operation(id))
     }
 
     fn watch_work(&mut self, id: HandlerId, pc: Pc) {
