@@ -4,8 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::check::{self, Replay};
+use crate::conseqa::model;
+use crate::conseqa::read;
+use crate::finding::trace;
 use crate::finding::{Finding, Outcome};
-use crate::{model, read, trace};
 
 /// A file that cannot be used, options that make no sense, or a bug in this crate.
 #[derive(Debug, thiserror::Error)]

@@ -3,26 +3,16 @@
 //! [`Model`] loads, checks and replays. [`search`] is the engine, for a transition system of your own.
 
 mod api;
-mod assure;
-mod cases;
 mod check;
 mod cli;
-mod drive;
+mod conseqa;
 mod explore;
-mod files;
 mod finding;
-mod fix;
 mod gate;
-#[cfg(test)]
-mod generate;
-mod model;
 mod output;
-mod playback;
-mod prove;
-mod read;
 pub mod search;
-mod system;
-mod trace;
+mod source;
+mod testing;
 
 #[cfg(test)]
 #[global_allocator]

@@ -6,16 +6,16 @@ use itertools::Itertools;
 
 use super::probe::Scope;
 use super::{CheckError, Options, target};
-use crate::model::Model;
-use crate::playback::{Player, narrate};
-use crate::system::Taken;
-use crate::system::code::Code;
-use crate::system::ground::Doubts;
-use crate::system::slice::{Extent, Slice};
-use crate::system::step::{Action, MAX_OUTCOMES};
-use crate::system::value::TermTable;
-use crate::system::world::World;
-use crate::trace::ItemKind;
+use crate::conseqa::model::Model;
+use crate::conseqa::playback::{Player, narrate};
+use crate::conseqa::system::Taken;
+use crate::conseqa::system::code::Code;
+use crate::conseqa::system::ground::Doubts;
+use crate::conseqa::system::slice::{Extent, Slice};
+use crate::conseqa::system::step::{Action, MAX_OUTCOMES};
+use crate::conseqa::system::value::TermTable;
+use crate::conseqa::system::world::World;
+use crate::finding::trace::ItemKind;
 
 pub struct Explorable {
     slice: Slice<'static>,

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::probe::{Ending, Found, Probe, Scope};
 use super::{CheckError, Options};
+use crate::conseqa::system::code::Code;
+use crate::conseqa::system::goal::Goal;
+use crate::conseqa::system::ground::{Doubts, Owner};
+use crate::conseqa::system::step::Sightings;
 use crate::finding::Cutoff;
+use crate::finding::trace::{Bounds, PremiseKind, Trace};
 use crate::search::Settings;
-use crate::system::code::Code;
-use crate::system::goal::Goal;
-use crate::system::ground::{Doubts, Owner};
-use crate::system::step::Sightings;
-use crate::trace::{Bounds, PremiseKind, Trace};
 
 /// The first pass takes only declared steps. The second also lets unspecified facts go the bad way.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -21,11 +21,11 @@ pub use replay::{Replay, replay};
 use self::hunt::Hunt;
 use self::schedule::News;
 use self::target::Target;
+use crate::conseqa::model::{Generation, Model, Obligation};
+use crate::conseqa::prove;
+use crate::conseqa::system::code::Code;
+use crate::finding::trace::Bounds;
 use crate::finding::{Evidence, Finding, Findings, Outcome};
-use crate::model::{Generation, Model, Obligation};
-use crate::prove;
-use crate::system::code::Code;
-use crate::trace::Bounds;
 
 /// Why a check gave no findings.
 #[derive(Debug, thiserror::Error)]

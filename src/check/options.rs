@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use crate::finding::trace::Bounds;
 use crate::search::Engine;
-use crate::trace::Bounds;
 
 /// How much the static prover does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

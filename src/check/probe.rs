@@ -3,18 +3,18 @@
 use std::cell::OnceCell;
 
 use super::CheckError;
+use crate::conseqa::playback::{Manner, Move, Player, narrate, place_of, script_of, shrink};
+use crate::conseqa::system::code::Code;
+use crate::conseqa::system::goal::Goal;
+use crate::conseqa::system::ground::{Doubts, Owner};
+use crate::conseqa::system::slice::{Extent, Slice};
+use crate::conseqa::system::step::Sightings;
+use crate::conseqa::system::value::TermTable;
+use crate::conseqa::system::world::Budget;
+use crate::conseqa::system::{Outlook, System, Tables};
 use crate::finding::Cutoff;
-use crate::playback::{Manner, Move, Player, narrate, place_of, script_of, shrink};
+use crate::finding::trace::{Bounds, PremiseKind, Trace};
 use crate::search::{End, Settings, Stop, search};
-use crate::system::code::Code;
-use crate::system::goal::Goal;
-use crate::system::ground::{Doubts, Owner};
-use crate::system::slice::{Extent, Slice};
-use crate::system::step::Sightings;
-use crate::system::value::TermTable;
-use crate::system::world::Budget;
-use crate::system::{Outlook, System, Tables};
-use crate::trace::{Bounds, PremiseKind, Trace};
 
 /// Exactly this many requests, and at most this many crashes and duplicates together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

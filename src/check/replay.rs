@@ -5,13 +5,13 @@ use itertools::Itertools;
 use super::CheckError;
 use super::probe::Scope;
 use super::target::{self, Target};
-use crate::model::Model;
-use crate::playback::{Manner, Move, Player, Stray, narrate};
-use crate::system::code::Code;
-use crate::system::ground::{Doubts, Owner};
-use crate::system::slice::{Extent, Slice};
-use crate::system::value::TermTable;
-use crate::trace::{Bounds, Step, Trace};
+use crate::conseqa::model::Model;
+use crate::conseqa::playback::{Manner, Move, Player, Stray, narrate};
+use crate::conseqa::system::code::Code;
+use crate::conseqa::system::ground::{Doubts, Owner};
+use crate::conseqa::system::slice::{Extent, Slice};
+use crate::conseqa::system::value::TermTable;
+use crate::finding::trace::{Bounds, Step, Trace};
 
 /// What a saved trace does on a model as it is now.
 #[derive(Clone, Debug)]

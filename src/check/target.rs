@@ -1,10 +1,10 @@
 //! The obligations and hazards of a model, as things to decide.
 
+use crate::conseqa::model::Obligation;
+use crate::conseqa::system::code::Code;
+use crate::conseqa::system::goal::Goal;
+use crate::conseqa::system::ground::Owner;
 use crate::finding::{Finding, Hazard, Subject};
-use crate::model::Obligation;
-use crate::system::code::Code;
-use crate::system::goal::Goal;
-use crate::system::ground::Owner;
 
 pub struct Target {
     /// Its identity, with no verdict yet.

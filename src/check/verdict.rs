@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::hunt::Hunt;
 use super::{CheckError, Options};
+use crate::conseqa::system::goal::Goal;
+use crate::conseqa::system::step::Sightings;
+use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{Cutoff, Evidence, Finding, Outcome};
-use crate::system::goal::Goal;
-use crate::system::step::Sightings;
-use crate::trace::{Bounds, Trace};
 
 fn remark(message: String) -> Evidence {
     Evidence { subject: None, message }

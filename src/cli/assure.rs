@@ -7,9 +7,6 @@ use itertools::Itertools;
 use super::flags::{ModelArg, SearchFlags};
 use super::gating::run_id;
 use super::{Failure, Verdict, console};
-use crate::assure::view::Assurance;
-use crate::assure::{self, Assessment, Evidence, State};
-use crate::cases::file::Tier;
 use crate::check::{self, Options};
 use crate::finding::Outcome;
 use crate::gate::Standing;
@@ -17,6 +14,9 @@ use crate::gate::date::Date;
 use crate::gate::ledger::store;
 use crate::gate::run::{Setup, is_hazard};
 use crate::gate::waivers::{self, Waiver};
+use crate::testing::assure::view::Assurance;
+use crate::testing::assure::{self, Assessment, Evidence, State};
+use crate::testing::cases::file::Tier;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  disproof assure model.yaml --results results.json --results junit.xml")]

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use super::flags::{ModelArg, SearchFlags};
 use super::{Failure, Verdict, console};
-use crate::cases::file::{Case, Tier};
-use crate::cases::{self, Scope};
 use crate::check;
-use crate::files::{self, FileError};
 use crate::finding::Outcome;
+use crate::finding::trace::file::paths_in;
 use crate::output::style::{count, plain};
-use crate::trace::file::paths_in;
+use crate::source::files::{self, FileError};
+use crate::testing::cases::file::{Case, Tier};
+use crate::testing::cases::{self, Scope};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  disproof cases model.yaml --out cases --scope billing")]

@@ -7,12 +7,12 @@ use itertools::Itertools;
 
 use super::flags::{duration, interrupt};
 use super::{Failure, Verdict, console};
-use crate::cases::file::{Case, Tier};
-use crate::drive::results::{FORMAT, Results, TestOutcome, TestResult};
-use crate::drive::{DriverError, Process, Session};
-use crate::files::{self, FileError};
+use crate::finding::trace::file::paths_in;
 use crate::output::style::{BAD, DIM, GOOD, WARN, count, paint, plain};
-use crate::trace::file::paths_in;
+use crate::source::files::{self, FileError};
+use crate::testing::cases::file::{Case, Tier};
+use crate::testing::drive::results::{FORMAT, Results, TestOutcome, TestResult};
+use crate::testing::drive::{DriverError, Process, Session};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  disproof drive cases --driver 'python3 driver.py' --out results.json")]

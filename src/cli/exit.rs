@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::console;
 use crate::check::CheckError;
-use crate::files::FileError;
+use crate::source::files::FileError;
 
 /// The end of a command that did its work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use super::flags::{ModelArg, SearchFlags};
 use super::{Failure, Verdict, console};
 use crate::check::Options;
-use crate::files::{self, FileError};
+use crate::conseqa::fix;
 use crate::finding::Outcome;
-use crate::fix;
-use crate::model::Sources;
 use crate::output::style::plain;
+use crate::source::Sources;
+use crate::source::files::{self, FileError};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +47,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Verdict, Failure> {
     let model = args.model.load()?;
     let original = &model.sources;
-    let is_folder = crate::read::is_project(original);
+    let is_folder = crate::conseqa::read::is_project(original);
     if let Some(out) = args.out.as_deref().filter(|out| is_folder && out.join(".conseqa").exists()) {
         return Err(FileError::new(out, "already holds a .conseqa folder; to edit one, use --write").into());
     }

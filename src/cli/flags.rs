@@ -10,10 +10,10 @@ use clap::{Args, ValueEnum, value_parser};
 
 use super::{Failure, console};
 use crate::check::{Method, Options};
-use crate::model::Model;
-use crate::read;
+use crate::conseqa::model::Model;
+use crate::conseqa::read;
+use crate::finding::trace::Bounds;
 use crate::search::Engine;
-use crate::trace::Bounds;
 
 #[derive(Args, Clone)]
 pub struct ModelArg {

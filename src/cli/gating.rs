@@ -7,7 +7,6 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
 use super::{Failure, console};
-use crate::files;
 use crate::gate::baseline::Baseline;
 use crate::gate::date::Date;
 use crate::gate::ledger::feature::FeatureSources;
@@ -17,6 +16,7 @@ use crate::gate::policy::{FailOn, Policy};
 use crate::gate::run::{Run, Setup, is_hazard};
 use crate::gate::{Gate, Judgement, waivers};
 use crate::output::earlier;
+use crate::source::files;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Gate")]

@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Failure, Verdict, console};
-use crate::files::{FileError, folder_of};
 use crate::output::style::plain;
+use crate::source::files::{FileError, folder_of};
 
 const STARTER: &str = include_str!("starter.yaml");
 

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
 use crate::check::{self, CheckError, Options, Progress};
+use crate::conseqa::model::Model;
 use crate::finding::{Finding, Findings};
-use crate::model::Model;
 use crate::output::style::plain;
 
 /// A run that ends sooner shows nothing early, so that all its traces are grouped by cause.

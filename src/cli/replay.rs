@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use super::flags::ModelArg;
 use super::{Failure, Verdict, console};
 use crate::check::{self, CheckError, Replay};
-use crate::files::{self, FileError};
+use crate::conseqa::model::Model;
+use crate::finding::trace::{self, Trace};
 use crate::gate::run::ModelFile;
-use crate::model::Model;
 use crate::output::terminal::replayed;
 use crate::output::{itf, mermaid};
-use crate::trace::{self, Trace};
+use crate::source::files::{self, FileError};
 
 const EXAMPLES: &str = "\
 Example:

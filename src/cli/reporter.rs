@@ -8,15 +8,15 @@ use itertools::Itertools;
 
 use super::gating::GateFlags;
 use super::{Failure, Verdict, console, viz};
-use crate::files;
+use crate::conseqa::model::Model;
 use crate::finding::Finding;
+use crate::finding::trace;
 use crate::gate::run::{Run, Setup};
 use crate::gate::{Gate, Judgement, Standing};
-use crate::model::Model;
 use crate::output::report::{self, Report};
 use crate::output::terminal::Terminal;
 use crate::output::{json, junit, markdown, sarif, words};
-use crate::trace;
+use crate::source::files;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Output")]

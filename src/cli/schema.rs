@@ -1,8 +1,8 @@
 //! `disproof schema`.
 
 use super::{Failure, Verdict, console};
-use crate::files::json_text;
-use crate::read::{NEWEST_DSL, json_schema};
+use crate::conseqa::read::{NEWEST_DSL, json_schema};
+use crate::source::files::json_text;
 
 const EXAMPLES: &str = "\
 Examples:

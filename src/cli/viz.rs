@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use super::flags::{ModelArg, SearchFlags};
 use super::{Failure, Verdict, console};
 use crate::check;
-use crate::files;
+use crate::conseqa::model::Model;
+use crate::conseqa::read;
 use crate::gate::date::Date;
 use crate::gate::run::{ModelFile, Run};
 use crate::gate::{Gate, waivers};
-use crate::model::Model;
 use crate::output::html::{self, Page};
 use crate::output::report::Report;
 use crate::output::style::plain;
-use crate::read::{self, LoadError};
+use crate::source::LoadError;
+use crate::source::files;
 
 #[derive(clap::Args)]
 pub struct Args {

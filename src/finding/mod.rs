@@ -1,9 +1,12 @@
 //! What a run found, as plain data. Gates and outputs read only this, so they need no model.
 
+pub mod trace;
+
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Location, Model, Obligation, Property};
-use crate::trace::{Bounds, Trace};
+use crate::conseqa::model::{Model, Obligation, Property};
+use crate::finding::trace::{Bounds, Trace};
+use crate::source::Location;
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

@@ -6,9 +6,10 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::check::{Method, Options};
-use crate::files;
+use crate::conseqa::model::Model;
 use crate::finding::Findings;
-use crate::model::{Location, Model};
+use crate::source::Location;
+use crate::source::files;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {

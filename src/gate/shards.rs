@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::run::Run;
-use crate::trace::Bounds;
+use crate::finding::trace::Bounds;
 
 /// Each run comes with the name of its file, for errors.
 pub fn merge(mut shards: Vec<(String, Run)>) -> Result<Run, String> {

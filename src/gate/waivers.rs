@@ -5,10 +5,10 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::date::Date;
-use crate::files::{self, FileError};
-use crate::model::{SourceFile, Sources};
-use crate::read::yaml::{self, Node};
-use crate::read::{Diagnostic, nearest};
+use crate::source::files::{self, FileError};
+use crate::source::yaml::{self, Node};
+use crate::source::{Diagnostic, nearest};
+use crate::source::{SourceFile, Sources};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Waiver {

@@ -7,9 +7,9 @@ use serde::Deserialize;
 
 use super::json;
 use super::report::{Report, Status};
-use crate::files::{self, FileError};
 use crate::finding::Outcome;
 use crate::gate::baseline::Earlier;
+use crate::source::files::{self, FileError};
 
 const WHAT: &str = "a report or the output of `disproof check --json`";
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::trace::{Fields, ItemKind, Step, Trace};
+use crate::finding::trace::{Fields, ItemKind, Step, Trace};
 
 /// The version of our variables and their types.
 const LAYOUT: &str = "1";

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::{self, FileError};
+use crate::finding::trace::{self, Bounds, Trace};
 use crate::finding::{Cutoff, Evidence, Finding, Findings, Outcome, Remedy, Scope, Subject};
 use crate::gate::run::{Run, Setup};
 use crate::gate::{Judgement, Notice, Ruling};
-use crate::model::Location;
-use crate::trace::{self, Bounds, Trace};
+use crate::source::Location;
+use crate::source::files::{self, FileError};
 
 pub const FORMAT: u32 = 1;
 const VERSION: &str = env!("CARGO_PKG_VERSION");

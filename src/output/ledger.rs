@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, count, paint};
 use super::terminal::page::{Page, cell};
-use crate::files;
 use crate::gate::date::Date;
 use crate::gate::ledger::History;
 use crate::gate::ledger::entry::{Entry, FORMAT, Status};
+use crate::source::files;
 
 pub struct View {
     pub text: String,

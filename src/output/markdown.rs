@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::style::{count, plain};
 use super::{mermaid, words};
+use crate::finding::trace::{Premise, Trace};
 use crate::finding::{Finding, Outcome};
 use crate::gate::run::{ModelFile, Run};
 use crate::gate::{Judgement, Ruling};
-use crate::trace::{Premise, Trace};
 
 pub fn render(run: &Run, judgement: &Judgement) -> String {
     let (hazards, obligations): (Vec<_>, Vec<_>) =

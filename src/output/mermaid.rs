@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::sequence::arrows;
-use crate::trace::{Step, Trace};
+use crate::finding::trace::{Step, Trace};
 
 /// Translucent, so that both of Mermaid's themes stay legible.
 const CLASH_TINT: &str = "rgba(229, 57, 53, 0.18)";

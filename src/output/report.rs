@@ -6,10 +6,10 @@ use std::path::Path;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::files::{self, FileError};
+use crate::conseqa::model;
+use crate::finding::trace::{ActorKind, Trace};
 use crate::finding::{self, Finding, Findings, Outcome, Remedy, Scope};
-use crate::model;
-use crate::trace::{ActorKind, Trace};
+use crate::source::files::{self, FileError};
 
 pub const DEFAULT_FORMAT: u8 = 4;
 pub const WRITTEN_FORMATS: RangeInclusive<i64> = 2..=9;

@@ -7,12 +7,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::words;
-use crate::files;
+use crate::finding::trace::Trace;
 use crate::finding::{Finding, Outcome, Subject};
 use crate::gate::run::{ModelFile, Run, family};
 use crate::gate::{Judgement, Ruling};
-use crate::model::Location;
-use crate::trace::Trace;
+use crate::source::Location;
+use crate::source::files;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::trace::{Cause, Ending, Event, Fields, Step};
+use crate::finding::trace::{Cause, Ending, Event, Fields, Step};
 
 /// An arrow between two actors, or a mark on one lane if they are the same.
 #[derive(Debug, Serialize)]

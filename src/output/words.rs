@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::style::count;
+use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{Finding, Outcome, Subject};
 use crate::gate::run::Run;
 use crate::gate::{Judgement, Standing};
-use crate::trace::{Bounds, Trace};
 
 pub fn is_hazard(finding: &Finding) -> bool {
     matches!(finding.subject, Subject::Hazard { .. })

@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::{Method, Options, Replay, check, replay};
+use crate::conseqa::model::Model;
+use crate::conseqa::prove::tests::attack::{self, in_parallel};
+use crate::conseqa::prove::tests::{Fixture, fixtures};
+use crate::finding::trace::Bounds;
 use crate::finding::{Cutoff, Finding, Outcome};
-use crate::model::Model;
-use crate::prove::tests::attack::{self, in_parallel};
-use crate::prove::tests::{Fixture, fixtures};
 use crate::search::Engine;
-use crate::trace::Bounds;
 
 fn options(method: Method) -> Options {
     Options { hazards: true, ..attack::options(method) }
@@ -31,7 +31,7 @@ fn for_each_fixture(visit: impl Fn(&Fixture) + Sync) {
 }
 
 fn flash_sale() -> Model {
-    crate::read::load("models/flash_sale.yaml".as_ref()).unwrap()
+    crate::conseqa::read::load("models/flash_sale.yaml".as_ref()).unwrap()
 }
 
 #[test]

@@ -8,13 +8,13 @@ use itertools::Itertools;
 
 use super::{for_each_fixture, options, verdict};
 use crate::check::{Method, Options, check};
+use crate::conseqa::generate::shrink::shrink;
+use crate::conseqa::generate::{model, parse, tree};
+use crate::conseqa::model::Model;
+use crate::conseqa::prove::tests::attack::{in_parallel, save, seeds_from_environment};
+use crate::conseqa::prove::tests::fixtures;
+use crate::finding::trace::Bounds;
 use crate::finding::{Finding, Outcome};
-use crate::generate::shrink::shrink;
-use crate::generate::{model, parse, tree};
-use crate::model::Model;
-use crate::prove::tests::attack::{in_parallel, save, seeds_from_environment};
-use crate::prove::tests::fixtures;
-use crate::trace::Bounds;
 
 /// The states of the plain and the reduced search, for each verdict that both reached.
 fn compare(model: &Model, bounds: Bounds, max_states: u64) -> Result<Vec<(u64, u64)>, String> {

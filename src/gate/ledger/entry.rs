@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::finding::trace::PremiseKind;
 use crate::gate::date::Date;
-use crate::trace::PremiseKind;
 
 pub const FORMAT: u32 = 1;
 

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde_json::Value;
 
-use crate::files::{self, FileError};
 use crate::gate::run::Requirement;
+use crate::source::files::{self, FileError};
 
 const LABEL: &str = "disproof:feature=";
 const SPEC: &str = ".disproof/spec.md";

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::Ledger;
 use super::entry::{Entry, FORMAT};
-use crate::files::{self, FileError};
+use crate::source::files::{self, FileError};
 
 /// A merge without the union driver leaves these around both sides' entries, which are all wanted.
 const CONFLICT_MARKERS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];

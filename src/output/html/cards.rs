@@ -3,11 +3,12 @@
 use serde::Serialize;
 
 use super::player::Player;
+use crate::conseqa::model::{Model, Obligation};
 use crate::finding::{Finding, Outcome, Remedy, Scope, Subject};
 use crate::gate::date::Date;
 use crate::gate::waivers::Waiver;
-use crate::model::{Location, Model, Obligation};
 use crate::output::report::Evidence;
+use crate::source::Location;
 
 #[derive(Default, Serialize)]
 pub struct Card<'a> {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::{
+use crate::conseqa::model::{
     Deduplication, Delivery, Dispatch, Disposition, EffectKind, ErrorClass, ExternalIdempotency, Input,
     InputKind, Isolation, Model, Order, Retry, Transaction,
 };

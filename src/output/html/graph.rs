@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::model::{
-    ChannelId, DataModelId, EffectId, EffectKind, InputId, InputKind, Location, MachineId, Model,
-    OperationId, Origin, Statement, StatementKind, StepKind,
+use crate::conseqa::model::{
+    ChannelId, DataModelId, EffectId, EffectKind, InputId, InputKind, MachineId, Model, OperationId,
+    Statement, StatementKind, StepKind,
 };
+use crate::source::{Location, Origin};
 
 #[derive(Serialize)]
 pub struct Graph {

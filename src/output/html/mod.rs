@@ -13,11 +13,11 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::report::{Evidence, Report};
+use crate::conseqa::model::Model;
 use crate::finding::Findings;
+use crate::finding::trace::Bounds;
 use crate::gate::date::Date;
 use crate::gate::waivers::Waiver;
-use crate::model::Model;
-use crate::trace::Bounds;
 use cards::Card;
 
 /// The version of the page's data, which `viz --json` prints.

@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::cards::{Card, status};
 use super::player::Player;
-use crate::model::Model;
+use crate::conseqa::model::Model;
+use crate::finding::trace::ActorKind;
 use crate::output::report::{DEFAULT_FORMAT, Evidence, Obligation, Report, Status};
 use crate::output::style::count;
-use crate::trace::ActorKind;
 
 pub fn warnings(model: &Model, report: &Report) -> Vec<String> {
     let mut warnings = Vec::new();

@@ -3,11 +3,13 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::model::Location;
+use crate::finding::trace::{
+    Actor, ActorKind, Bounds, Cause, Change, Choice, Cycle, Ending, Event, Fields, Premise,
+};
+use crate::finding::trace::{Step, StepKind, Trace};
 use crate::output::report::TraceStep;
 use crate::output::sequence::{Arrow, arrows};
-use crate::trace::{Actor, ActorKind, Bounds, Cause, Change, Choice, Cycle, Ending, Event, Fields, Premise};
-use crate::trace::{Step, StepKind, Trace};
+use crate::source::Location;
 
 /// The lane of a report's steps that name no actor.
 const ENVIRONMENT: &str = "environment";

@@ -4,11 +4,11 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::facts;
-use crate::model::{
+use crate::conseqa::model::{
     BindingId, BindingKind, Block, Comparison, Condition, EffectId, EffectKind, InputId, InputKind, Literal,
-    Location, Model, Operand, OperationId, Origin, Path, Statement, StatementKind, StepId, StepKind,
-    TransactionId,
+    Model, Operand, OperationId, Path, Statement, StatementKind, StepId, StepKind, TransactionId,
 };
+use crate::source::{Location, Origin};
 
 #[derive(Serialize)]
 pub struct Program {

@@ -16,10 +16,10 @@ use itertools::Itertools;
 
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
 use super::words;
+use crate::finding::trace::Trace;
 use crate::finding::{Finding, Outcome};
 use crate::gate::Judgement;
 use crate::gate::run::{ModelFile, Run};
-use crate::trace::Trace;
 use page::Page;
 
 /// Renders a run in instalments, and never tells one trace twice.

@@ -5,10 +5,10 @@ use std::path::Path;
 use super::page::Page;
 use super::{field, story};
 use crate::check::Replay;
+use crate::finding::trace::Trace;
 use crate::gate::run::ModelFile;
 use crate::output::style::{BAD, BOLD, DIM, GOOD, PLAIN, count, paint};
 use crate::output::words;
-use crate::trace::Trace;
 
 pub fn one(model: &ModelFile, path: &Path, saved: &Trace, result: &Replay, width: Option<usize>) -> String {
     let mut page = Page::new(width);

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::page::{Page, cell, widest};
+use crate::finding::trace::{Cycle, Premise, Trace};
 use crate::gate::run::ModelFile;
 use crate::output::style::{ACTORS, BAD, BOLD, DIM, PLAIN, WARN, paint};
 use crate::output::words;
-use crate::trace::{Cycle, Premise, Trace};
 
 /// A column of longer names would squeeze the steps, so such names stand above theirs.
 const WIDEST_ACTOR_COLUMN: usize = 26;

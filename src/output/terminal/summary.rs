@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use super::page::{Page, cell, widest};
 use super::style_of;
+use crate::finding::trace::Bounds;
 use crate::finding::{Cutoff, Finding, Outcome};
 use crate::gate::run::Run;
 use crate::gate::{Judgement, NoticeKind, Ruling, Standing};
 use crate::output::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
 use crate::output::words::{self, is_hazard};
-use crate::trace::Bounds;
 
 pub struct Summary<'a> {
     pub run: &'a Run,

@@ -1,8 +1,9 @@
 use serde_json::json;
 
 use super::*;
+use crate::conseqa::model::Property;
 use crate::finding::{Hazard, Subject};
-use crate::model::{Location, Property};
+use crate::source::Location;
 
 fn disproof(id: &str, culprit: &str, descriptions: &[&str]) -> Finding {
     let step = |description| {

@@ -1,0 +1,10 @@
+//! Conseqa models: how they are read, proven, searched and repaired.
+
+pub mod fix;
+#[cfg(test)]
+pub mod generate;
+pub mod model;
+pub mod playback;
+pub mod prove;
+pub mod read;
+pub mod system;

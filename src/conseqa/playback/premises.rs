@@ -1,0 +1,259 @@
+//! The declarations that allow a trace, and the unspecified facts that it assumes.
+
+use itertools::Itertools;
+
+use super::script::place_of;
+use crate::conseqa::model::{
+    Assignment, Deduplication, Delivery, Dispatch, EffectKind, ExternalIdempotency, InputId, Isolation,
+    LaneRouting, Limit, Model, Order, Retry, TransactionId,
+};
+use crate::conseqa::system::Taken;
+use crate::conseqa::system::code::Code;
+use crate::conseqa::system::event::{Breach, Event};
+use crate::conseqa::system::ground::{Ground, Owner};
+use crate::finding::trace::{Premise, PremiseKind};
+
+fn premise(model: &Model, ground: Ground, text: String) -> Premise {
+    let subject = ground.owner.name(model).to_owned();
+    Premise { kind: ground.kind, subject, text, location: model.sources.locate(ground.origin) }
+}
+
+pub fn assumed(model: &Model, execution: &[Taken]) -> Vec<Premise> {
+    let grounds = execution.iter().flat_map(|taken| &taken.log.assumed).unique_by(|ground| ground.topic());
+    let told = |&ground| {
+        let (condition, remedy) = assumption(model, ground);
+        premise(model, ground, format!("This happens only if {condition}. {remedy}."))
+    };
+    grounds.map(told).collect()
+}
+
+/// What must be so, and what to do about it.
+pub fn assumption(model: &Model, ground: Ground) -> (String, &'static str) {
+    let name = ground.owner.name(model);
+    match ground.kind {
+        PremiseKind::Isolation => (format!("{name} runs with weak isolation"), "Declare its `isolation`"),
+        PremiseKind::Deduplication => {
+            (format!("{name} runs its body again for a repeat"), "Declare its `idempotency`")
+        }
+        PremiseKind::DuplicateInsert => {
+            (format!("a duplicate insert aborts {name}"), "Key its commit, or use an upsert or a guard")
+        }
+        PremiseKind::Mark => (
+            format!("what {name} stores leaves the condition as it was"),
+            "Key its commit, or use a guard for the test",
+        ),
+        PremiseKind::Derivation => (
+            format!("the values of {name} differ from one attempt to the next"),
+            "Declare what they are made `from`",
+        ),
+        PremiseKind::Condition => {
+            (format!("a condition of {name} goes the other way on a repeat"), "Declare the `condition`")
+        }
+        PremiseKind::ExternalIdempotency => {
+            (format!("{name} does its work again when repeated"), "Declare its `idempotency`")
+        }
+        PremiseKind::ResultReplay => {
+            (format!("{name} answers a repeat differently"), "Declare whether its result is stable")
+        }
+        PremiseKind::Disposition => {
+            (format!("an error of {name} is not final"), "Declare the error's `disposition`")
+        }
+        PremiseKind::Retry => {
+            (format!("the caller treats a failed {name} in this way"), "Declare its `retry`")
+        }
+        PremiseKind::Caller => (
+            format!("the caller of {name}, which is outside the model, does not retry"),
+            "Model a caller with `retry: may_repeat`",
+        ),
+        PremiseKind::Identity => (
+            format!("{name} can carry two requests or messages that look like one"),
+            "Declare an identity that the key covers",
+        ),
+        PremiseKind::Delivery => (
+            format!("{name} gets a message again, or loses it, just as this trace shows"),
+            "Declare its `delivery`",
+        ),
+        PremiseKind::Order => {
+            (format!("a later message can reach {name} first"), "Declare the `ordering` of its transport")
+        }
+        PremiseKind::Batching => {
+            (format!("a batch of {name} changes the order of its messages"), "Declare the batch's `ordering`")
+        }
+        PremiseKind::Routing => {
+            (format!("work for {name} with one key goes to different workers"), "Declare its routing")
+        }
+        PremiseKind::Concurrency => {
+            (format!("{name} runs attempts at the same time"), "Declare its concurrency")
+        }
+        PremiseKind::Handoff => {
+            (format!("an old worker of {name} runs on beside its successor"), "Declare `execution_handoff`")
+        }
+    }
+}
+
+pub fn declared(code: &Code<'_>, steps: &[&Taken]) -> Vec<Premise> {
+    let model = code.model;
+    let events = || steps.iter().flat_map(|taken| taken.log.events.iter().map(move |event| (*taken, event)));
+    let handler = |taken: &Taken| &code.handlers[place_of(taken).0.handler()];
+    let calls = |owner| {
+        events()
+            .filter(
+                |(_, event)| matches!(event, Event::Called { effect, .. } if Owner::Effect(*effect) == owner),
+            )
+            .count()
+    };
+    let relied = steps.iter().flat_map(|taken| taken.log.declared.iter().copied());
+    let mut grounds = relied
+        .filter(|ground| ground.kind != PremiseKind::ResultReplay || calls(ground.owner) > 1)
+        .collect_vec();
+    // A body that runs twice for one payload, whether it then commits or not.
+    let runs = events().filter_map(|(taken, event)| match event {
+        Event::Committed { body, .. } | Event::Rejected { body, .. } => {
+            Some((handler(taken).bodies[*body].id, place_of(taken).0.payload))
+        }
+        _ => None,
+    });
+    let of_transaction = |kind, id: TransactionId, origin| Ground::new(kind, Owner::Transaction(id), origin);
+    grounds.extend(
+        runs.duplicates()
+            .map(|(id, _)| of_transaction(PremiseKind::Deduplication, id, model[id].deduplication.origin)),
+    );
+    let last = steps.last().and_then(|last| Some((handler(last).input, last.log.violation.as_ref()?)));
+    let isolation =
+        |id: TransactionId| of_transaction(PremiseKind::Isolation, id, model[id].isolation.origin);
+    match last.map(|(input, violation)| (input, &violation.breach)) {
+        Some((_, Breach::Anomaly(cycle))) => {
+            grounds.extend(cycle.iter().map(|edge| isolation(edge.transactions[0])))
+        }
+        Some((_, Breach::Deadlock)) => {
+            grounds.extend(
+                steps
+                    .last()
+                    .and_then(|last| handler(last).body_at(place_of(last).1))
+                    .map(|body| isolation(body.id)),
+            );
+        }
+        Some((input, Breach::Overlap)) => grounds.extend(placement(model, input)),
+        Some((input, Breach::Overtaken | Breach::OutOfPosition)) => {
+            let order = model[input].message().map(|message| message.order.origin);
+            grounds.extend(order.map(|origin| Ground::new(PremiseKind::Order, Owner::Input(input), origin)));
+            grounds.extend(placement(model, input));
+        }
+        _ => {}
+    }
+    let told = |ground: Ground| Some(premise(model, ground, declaration(model, ground)?));
+    grounds.into_iter().unique_by(|ground| ground.topic()).filter_map(told).collect()
+}
+
+fn placement(model: &Model, input: InputId) -> Vec<Ground> {
+    let routed = |origin| Ground::new(PremiseKind::Routing, Owner::Input(input), origin);
+    let limited = |owner, origin| Ground::new(PremiseKind::Concurrency, owner, origin);
+    let operation = model[input].operation;
+    match &model[input].dispatch.value {
+        Dispatch::Lanes { routing, concurrency } => {
+            vec![routed(routing.origin), limited(Owner::Input(input), concurrency.origin)]
+        }
+        Dispatch::Pool { pool, routing } => {
+            vec![routed(routing.origin), limited(Owner::Pool(*pool), model[*pool].member_concurrency.origin)]
+        }
+        Dispatch::Absent => model[operation]
+            .concurrency
+            .iter()
+            .map(|limit| limited(Owner::Operation(operation), limit.origin))
+            .collect(),
+    }
+}
+
+/// `None` where the fact is unspecified, or is not one that lets anything go wrong.
+fn declaration(model: &Model, ground: Ground) -> Option<String> {
+    let name = ground.owner.name(model);
+    let says = match (ground.kind, ground.owner) {
+        (PremiseKind::Isolation, Owner::Transaction(id)) => match model[id].isolation.value {
+            Isolation::ReadCommitted => {
+                "is read_committed, so others can commit between its statements".to_owned()
+            }
+            Isolation::Snapshot => {
+                "has snapshot isolation, so it misses what others commit while it runs".to_owned()
+            }
+            Isolation::Serializable | Isolation::Unspecified => return None,
+        },
+        (PremiseKind::Deduplication, Owner::Transaction(id)) => match &model[id].deduplication.value {
+            Deduplication::NotDeduplicated => {
+                "is not_deduplicated, so a repeat runs its body again".to_owned()
+            }
+            Deduplication::By(key) => {
+                format!("is deduplicated by ({}), which does not stop this repeat", model.key_text(key))
+            }
+            Deduplication::Unspecified => return None,
+        },
+        (kind, Owner::Effect(id)) => match (kind, &model[id].kind) {
+            (PremiseKind::ResultReplay, _) => "may answer a repeated call differently".to_owned(),
+            (_, EffectKind::External(external)) => {
+                match (external.idempotency.value, &external.identity.value) {
+                    (ExternalIdempotency::IdenticalPerIdentity, Some(key)) => {
+                        format!("collapses only calls that agree on ({})", model.key_text(key))
+                    }
+                    _ => "is not deduplicated, so each call may do the work again".to_owned(),
+                }
+            }
+            (_, EffectKind::Request { retry, .. }) if retry.value == Retry::Never => {
+                "is never sent again".to_owned()
+            }
+            _ => "may be sent more than once".to_owned(),
+        },
+        (PremiseKind::Caller, _) => "takes requests from outside, and a client may repeat one".to_owned(),
+        (PremiseKind::Identity, _) => "declares that equal identities are one message".to_owned(),
+        (PremiseKind::Handoff, _) => {
+            "runs one attempt at a time, but cannot stop a worker that has lost its place".to_owned()
+        }
+        (PremiseKind::Concurrency, owner) => match concurrency(model, owner)? {
+            Limit::Unbounded => "runs any number of attempts at once".to_owned(),
+            Limit::Bounded(limit @ 2..) => format!("runs up to {limit} attempts at once"),
+            Limit::Bounded(_) | Limit::Unspecified => return None,
+        },
+        (kind, Owner::Input(id)) => transport(model, kind, id)?.to_owned(),
+        _ => return None,
+    };
+    Some(format!("{name} {says}."))
+}
+
+fn concurrency(model: &Model, owner: Owner) -> Option<Limit> {
+    match owner {
+        Owner::Pool(id) => Some(model[id].member_concurrency.value),
+        Owner::Operation(id) => model[id].concurrency.map(|limit| limit.value),
+        Owner::Input(id) => match model[id].dispatch.value {
+            Dispatch::Lanes { concurrency, .. } => Some(concurrency.value),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn transport(model: &Model, kind: PremiseKind, id: InputId) -> Option<&'static str> {
+    let by_key = "keeps together only the work that agrees on its routing key";
+    match kind {
+        PremiseKind::Delivery => match model[id].message()?.delivery.value {
+            Delivery::AtLeastOnce => Some("is delivered at least once, so a message can come again"),
+            Delivery::AtMostOnce => Some("is delivered at most once, so an interrupted message is lost"),
+            Delivery::Unspecified => None,
+        },
+        PremiseKind::Order => match model[id].message()?.order.value {
+            Order::Unordered => Some("gets its messages in no order"),
+            Order::WithinGroup => {
+                Some("gets its messages in order only within a group, and only for their first attempts")
+            }
+            Order::Global | Order::Unspecified => None,
+        },
+        _ => match &model[id].dispatch.value {
+            Dispatch::Lanes { routing, .. } if routing.value == LaneRouting::Unconstrained => {
+                Some("gives a message to any lane")
+            }
+            Dispatch::Lanes { routing, .. } if routing.value == LaneRouting::ByTopicKey => Some(by_key),
+            Dispatch::Pool { routing, .. } => match routing.value.as_ref()?.assignment.value {
+                Assignment::RoundRobin => Some("hands work to its members in turn, whatever the key"),
+                Assignment::ConsistentHash => Some(by_key),
+            },
+            _ => None,
+        },
+    }
+}

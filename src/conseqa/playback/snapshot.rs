@@ -1,0 +1,79 @@
+//! The part of a state that a reader sees, and how a step changes it.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::script::Labels;
+use super::wording::Wording;
+use crate::conseqa::model::ObjectId;
+use crate::conseqa::system::value::{Kind, Value};
+use crate::conseqa::system::world::{Flags, Space, World};
+use crate::finding::trace::{Change, Fields, ItemKind};
+
+pub type Snapshot = BTreeMap<(ItemKind, String), Fields>;
+
+fn fields<const N: usize>(pairs: [(&str, &str); N]) -> Fields {
+    pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+pub fn snapshot(words: &mut Wording<'_, '_>, labels: &Labels, world: &World) -> Snapshot {
+    let (code, model) = (words.code, words.code.model);
+    let mut items = Snapshot::new();
+    for object in model.object_ids() {
+        for entry in world.entries(Space::rows(object)).iter().filter(|entry| entry.value != Value::ABSENT) {
+            items
+                .insert((ItemKind::Row, words.row(object, entry.key)), words.row_fields(object, entry.value));
+        }
+    }
+    for transaction in model.transaction_ids() {
+        for entry in world.entries(Space::commits(transaction)) {
+            let key = words.terms.parts(entry.key).split_last().map_or(&[][..], |(_, key)| key);
+            let by_payload = key.first().filter(|first| first.kind() == Kind::Tuple);
+            let key =
+                by_payload.map_or(key, std::slice::from_ref).iter().map(|&part| words.value(part)).join(", ");
+            items.insert(
+                (ItemKind::Commit, format!("{}({key})", model[transaction].name)),
+                fields([("key", &key)]),
+            );
+        }
+    }
+    for attempt in world.attempts.iter().filter(|attempt| attempt.is_running()) {
+        let holder = labels.get(attempt.uid);
+        for &[object, identity, row, ..] in words.terms.records::<5>(attempt.transaction.writes) {
+            let object = ObjectId(object.index() as u32);
+            let written = if row == Value::ABSENT {
+                fields([("deleted", "true")])
+            } else {
+                words.row_fields(object, row)
+            };
+            items.insert(
+                (ItemKind::Uncommitted, format!("{} in {holder}", words.row(object, identity))),
+                written,
+            );
+        }
+        for &[object, pattern, exclusive, _] in words.terms.records(attempt.transaction.locks) {
+            let item = format!("{} held by {holder}", words.rows(ObjectId(object.index() as u32), pattern));
+            let mode = if exclusive == Value::TRUE { "exclusive" } else { "shared" };
+            items.insert((ItemKind::Lock, item), fields([("mode", mode)]));
+        }
+    }
+    for job in world.jobs.iter().filter(|job| !job.flags.has(Flags::COMPLETED) && !job.flags.has(Flags::GONE))
+    {
+        let handler = &code.handlers[job.handler()];
+        let item = format!("{} for {}", labels.get(job.uid), model[handler.input].name);
+        items.insert((ItemKind::InFlight, item), words.tuple_fields(handler.schema, job.payload));
+    }
+    items
+}
+
+pub fn changes(before: &Snapshot, after: &Snapshot) -> Vec<Change> {
+    let differing = before.keys().merge(after.keys()).dedup().filter(|key| before.get(key) != after.get(key));
+    let change = |key: &(ItemKind, String)| Change {
+        kind: key.0,
+        item: key.1.clone(),
+        before: before.get(key).cloned(),
+        after: after.get(key).cloned(),
+    };
+    differing.map(change).collect()
+}

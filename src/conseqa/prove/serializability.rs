@@ -1,0 +1,104 @@
+//! A transaction and all that conflicts reach from it commit as if one by one.
+
+use std::cell::OnceCell;
+
+use itertools::Itertools;
+use petgraph::unionfind::UnionFind;
+use rustc_hash::FxHashMap;
+
+use super::access::{Access, Accesses};
+use super::argument::Argument;
+use super::commit_order::{Edge, isolation_word};
+use super::premise::Premise;
+use crate::conseqa::model::{Isolation, Model, Obligation, TransactionId};
+
+/// The transactions of a model, split into the groups that conflicts connect.
+pub struct Closures<'m> {
+    pub accesses: Accesses<'m>,
+    /// For each transaction, the key of its closure.
+    labels: Vec<usize>,
+    closures: FxHashMap<usize, Closure>,
+}
+
+#[derive(Default)]
+struct Closure {
+    members: Vec<TransactionId>,
+    argument: OnceCell<Argument>,
+}
+
+impl<'m> Closures<'m> {
+    pub fn new(model: &'m Model) -> Self {
+        let accesses = Accesses::new(model);
+        let mut groups = UnionFind::new(model.transactions.len());
+        for object in model.object_ids() {
+            for (index, one) in accesses.on(object).iter().enumerate() {
+                for other in &accesses.on(object)[..index] {
+                    let (left, right) = (one.transaction.index(), other.transaction.index());
+                    if !groups.equiv(left, right) && accesses.conflict(one, other) {
+                        groups.union(left, right);
+                    }
+                }
+            }
+        }
+        let labels = groups.into_labeling();
+        let mut closures: FxHashMap<usize, Closure> = FxHashMap::default();
+        for transaction in model.transaction_ids() {
+            closures.entry(labels[transaction.index()]).or_default().members.push(transaction);
+        }
+        Self { accesses, labels, closures }
+    }
+
+    pub fn serializability(&self, obligation: &Obligation) -> Argument {
+        let transaction = obligation.transaction.expect("a transaction's obligation names it");
+        let Closure { members, argument } = &self.closures[&self.labels[transaction.index()]];
+        let judge = || {
+            let names = members.iter().map(|&member| &self.accesses.model[member].name).join(" or ");
+            let mut argument = Argument::assuming(format!("No other transaction conflicts with {names}."));
+            argument.absorb(self.all_serializable(members).or(|| self.commit_ordered(members)));
+            argument
+        };
+        argument.get_or_init(judge).clone()
+    }
+
+    fn all_serializable(&self, members: &[TransactionId]) -> Argument {
+        let mut argument = Argument::default();
+        for member in members.iter().map(|&member| &self.accesses.model[member]) {
+            let (name, isolation) = (&member.name, member.isolation.value);
+            if Premise::AllSerializable.holds(isolation == Isolation::Serializable) {
+                argument.assume(format!("{name} is `serializable`."));
+            } else {
+                argument.object(
+                    name,
+                    format!(
+                        "The isolation of {name} is `{}`, not `serializable`.",
+                        isolation_word(isolation)
+                    ),
+                );
+            }
+        }
+        argument
+    }
+
+    /// If every dependency follows the order of commits, they can form no cycle.
+    fn commit_ordered(&self, members: &[TransactionId]) -> Argument {
+        let (accesses, model) = (&self.accesses, self.accesses.model);
+        let label = self.labels[members[0].index()];
+        let statements = members.iter().flat_map(|&member| &model[member].statements);
+        let mut argument = Argument::default();
+        for object in statements.filter_map(|statement| statement.kind.object()).unique() {
+            let within: Vec<&Access> = accesses
+                .on(object)
+                .iter()
+                .filter(|access| self.labels[access.transaction.index()] == label)
+                .collect();
+            let pairs = within.iter().cartesian_product(&within);
+            for (earlier, later) in pairs.filter(|(one, other)| accesses.conflict(one, other)) {
+                match (Edge { accesses, earlier, later }).ordered() {
+                    Ok(fact) => argument.assume(fact),
+                    Err(obstacle) => argument.object(&model[earlier.transaction].name, obstacle),
+                }
+            }
+        }
+        argument
+    }
+}

@@ -1,0 +1,306 @@
+//! The part of a model that can matter to one goal: its handlers, its objects and its values.
+
+mod agreed;
+mod cascade;
+mod harm;
+mod needs;
+mod watch;
+
+use std::collections::BTreeSet;
+
+use fixedbitset::FixedBitSet;
+use itertools::Itertools;
+
+use super::code::Code;
+use super::code::ir::{Allowed, CommitKey, Gate, Handler, HandlerId, Leaf, Op, Pc, Var};
+use super::code::provenance::Settled;
+use super::code::wiring::PortId;
+use super::goal::Goal;
+use super::ground::{Doubts, Owner};
+use crate::conseqa::model::{Delivery, EffectId, EffectKind, InputId, Isolation, ObjectId, Retry};
+use crate::finding::trace::Bounds;
+
+/// How much of the model runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// Only what the goal can observe, with every reduction.
+    Reduced,
+    /// The goal's slice, with no reduction.
+    Plain,
+    /// Everything, as in a replay.
+    Whole,
+}
+
+/// A decision of which two attempts must not work in rival arms.
+#[derive(Clone)]
+pub struct Contest {
+    pub decision: Pc,
+    pub rivals: Vec<(usize, usize)>,
+    pub work: Vec<BTreeSet<Owner>>,
+}
+
+/// What a slice makes of one handler. The lists are by pc or by body, and empty outside the slice.
+#[derive(Clone, Default)]
+pub struct Part {
+    pub included: bool,
+    pub subject: bool,
+    /// What the monitor tells its attempts apart by.
+    pub key: Vec<Leaf>,
+    /// Its jobs know their logical message.
+    pub named: bool,
+    /// By pc: the monitor can learn something here.
+    pub watched: Vec<bool>,
+    /// By pc: what is sent here keeps its lineage.
+    pub followed: Vec<bool>,
+    pub contests: Vec<Contest>,
+    /// By body: the monitor needs its statements.
+    pub logged: Vec<bool>,
+    /// By body: whether it commits or is recovered can be observed.
+    pub keyed: Vec<bool>,
+    /// By body: it touches no object that matters, so it runs as one step.
+    pub hollow: Vec<bool>,
+    /// By body: it can be part of a deadlock.
+    pub contested: Vec<bool>,
+    /// By body: what its commit leaves to be done.
+    pub owed: Vec<BTreeSet<Owner>>,
+    /// The gates that can hold an attempt back.
+    pub gates: Vec<usize>,
+    /// The branches whose conditions may test a value that the handler stores.
+    pub markable: Vec<Pc>,
+}
+
+/// A port that the outside sends to.
+pub struct Source {
+    pub port: PortId,
+    pub live: Vec<bool>,
+    /// The slots of each idempotency requirement that is keyed from here.
+    pub keys: Vec<((InputId, usize), Vec<usize>)>,
+    /// It carries a position, so the order of its stimuli counts.
+    pub positioned: bool,
+}
+
+pub struct Slice<'c> {
+    pub code: &'c Code<'c>,
+    pub goal: &'c Goal,
+    pub bounds: Bounds,
+    pub doubts: Doubts,
+    pub reduced: bool,
+    /// Faults strike only the goal's own handlers, which tends to give the plainest trace.
+    pub narrow: bool,
+    /// An earlier search has reached the situation that the goal is about, so only a violation is news.
+    pub situation_seen: bool,
+    pub parts: Vec<Part>,
+    pub members: Vec<HandlerId>,
+    pub sources: Vec<Source>,
+    /// The objects whose commits the monitor follows.
+    pub followed_objects: FixedBitSet,
+    /// Under idempotency, how many values name the one class that a job descends from; 0 if it may be several.
+    pub class_width: usize,
+    live: FixedBitSet,
+    objects: FixedBitSet,
+}
+
+impl<'c> Slice<'c> {
+    pub fn new(code: &'c Code<'c>, goal: &'c Goal, bounds: Bounds, doubts: Doubts, extent: Extent) -> Self {
+        let objects = FixedBitSet::with_capacity(code.model.objects.len());
+        let mut slice = Self {
+            code,
+            goal,
+            bounds,
+            doubts,
+            reduced: extent == Extent::Reduced,
+            narrow: false,
+            situation_seen: false,
+            class_width: 0,
+            parts: vec![Part::default(); code.handlers.len()],
+            members: Vec::new(),
+            sources: Vec::new(),
+            followed_objects: objects.clone(),
+            live: FixedBitSet::with_capacity(code.names.var_count),
+            objects,
+        };
+        slice.watch();
+        if extent == Extent::Whole {
+            code.wiring.of_input.iter().flatten().for_each(|&handler| slice.include(handler));
+        }
+        slice.close();
+        if !slice.reduced {
+            slice.live.insert_range(..);
+        }
+        slice.members.sort_by_key(|&handler| (code.wiring.depth[handler], handler));
+        slice.find_sources();
+        slice.find_gates(extent);
+        slice
+    }
+
+    pub fn is_live(&self, var: Var) -> bool {
+        self.live.contains(var)
+    }
+
+    pub fn has_object(&self, object: ObjectId) -> bool {
+        self.objects.contains(object.index())
+    }
+
+    pub fn consumers(&self, port: PortId) -> impl Iterator<Item = HandlerId> + Clone {
+        self.code.wiring.ports[port].consumers.iter().copied().filter(|&handler| self.parts[handler].included)
+    }
+
+    /// Whether a payload that arrives here must be compared with earlier ones of its identity.
+    pub fn guards_identity(&self, port: PortId) -> bool {
+        let wiring = &self.code.wiring;
+        let settled = wiring.settled[port] != Settled::No && !wiring.mergeable[port];
+        wiring.ports[port].identity.is_some() && !(self.reduced && settled)
+    }
+
+    /// Whether the hazard of two payloads under one identity is looked for here.
+    pub fn can_clash(&self, port: PortId) -> bool {
+        self.guards_identity(port) && self.code.wiring.settled[port] != Settled::ByDeclaration
+    }
+
+    pub fn gates(&self, handler: HandlerId) -> impl Iterator<Item = &'c Gate> + use<'c, '_> {
+        let gates = &self.code.handlers[handler].gates;
+        self.parts[handler].gates.iter().map(move |&gate| &gates[gate])
+    }
+
+    pub fn takes_faults(&self, handler: HandlerId) -> bool {
+        !self.narrow || self.parts[handler].subject
+    }
+
+    /// Whether the monitor can learn something from an attempt that crashes before its first step.
+    pub fn counts_empty_attempts(&self, handler: HandlerId) -> bool {
+        let recovers = matches!(self.goal, Goal::Recoverability { .. });
+        self.parts[handler].subject && (recovers || !self.situation_seen)
+    }
+
+    pub fn may_go_stale(&self, handler: HandlerId) -> bool {
+        match self.code.handlers[handler].stale {
+            Allowed::No => false,
+            Allowed::Yes(_) => true,
+            Allowed::If(ground) => self.doubts.allow(ground),
+        }
+    }
+
+    pub fn can_abort_at(&self, handler: HandlerId, pc: Pc) -> bool {
+        let code = &self.code.handlers[handler];
+        let Op::Statement { body, .. } = code.code[pc].op else { return false };
+        self.parts[handler].contested[body]
+            || self.code.model[code.bodies[body].id].isolation.value == Isolation::Snapshot
+    }
+
+    /// Whether some unspecified fact holds attempts back without any step coming up against it.
+    pub fn has_silent_doubts(&self) -> bool {
+        let model = self.code.model;
+        let doubtful = |&id: &HandlerId| {
+            let handler = &self.code.handlers[id];
+            let unspecified_retry = |effect: EffectId| match &model[effect].kind {
+                EffectKind::Request { retry, .. } => retry.value == Retry::Unspecified,
+                _ => false,
+            };
+            handler.gates.iter().any(|gate| !gate.doubts.is_empty())
+                || handler.queue.as_ref().is_some_and(|queue| !queue.doubts.is_empty())
+                || matches!(handler.stale, Allowed::If(_))
+                || self.code.delivery(handler) == Some(Delivery::Unspecified)
+                || handler.calls().any(|(_, call)| unspecified_retry(call.effect))
+                || handler
+                    .viable_bodies()
+                    .any(|body| model[body.id].isolation.value == Isolation::Unspecified)
+                || handler.prepares().any(|(prepare, _)| prepare.values.roots.is_none())
+                || self.repeats_are_doubtful(handler)
+        };
+        self.members.iter().any(doubtful)
+    }
+
+    fn repeats_are_doubtful(&self, handler: &Handler) -> bool {
+        let ports = &self.code.wiring.ports;
+        let mut targets = handler.calls().filter_map(|(_, call)| self.code.wiring.target(call.effect));
+        handler.viable_bodies().any(|body| matches!(body.key, CommitKey::Payload))
+            || targets.any(|port| {
+                ports[port].identity.is_none() && matches!(ports[port].endpoint, Owner::Channel(_))
+            })
+    }
+
+    fn include(&mut self, id: HandlerId) {
+        let (handler, part) = (&self.code.handlers[id], &mut self.parts[id]);
+        if std::mem::replace(&mut part.included, true) {
+            return;
+        }
+        part.watched = vec![false; handler.code.len()];
+        part.followed = part.watched.clone();
+        part.logged = vec![false; handler.bodies.len()];
+        part.keyed = part.logged.clone();
+        part.hollow = part.logged.clone();
+        part.contested = part.logged.clone();
+        self.members.push(id);
+    }
+
+    fn find_sources(&mut self) {
+        let (code, model) = (self.code, self.code.model);
+        let ports = self.members.iter().map(|&handler| code.wiring.port_of[handler]).sorted().dedup();
+        let source = |id: PortId| {
+            let port = &code.wiring.ports[id];
+            let layout = &code.layouts[port.schema];
+            let mut keys = Vec::new();
+            for input in port.consumers.iter().map(|&handler| code.handlers[handler].input) {
+                let requirements =
+                    model[model[input].operation].idempotency.iter().map(|fact| &fact.value.key);
+                for (index, key) in
+                    requirements.enumerate().filter(|(_, key)| model.trigger(key) == Some(input))
+                {
+                    let paths = key.components.iter().map(|component| &component.path);
+                    keys.push(((input, index), code.layouts.all_slots(model, port.schema, paths)));
+                }
+            }
+            let tells_apart =
+                port.identity.iter().chain(keys.iter().map(|(_, slots)| slots)).flatten().collect_vec();
+            let read = |slot: usize| {
+                self.consumers(id).any(|handler| self.is_live(code.handlers[handler].payload + slot))
+            };
+            Source {
+                port: id,
+                live: (0..layout.len()).map(|slot| tells_apart.contains(&&slot) || read(slot)).collect(),
+                positioned: layout.iter().any(|slot| code.layouts.sorts[slot.sort].position),
+                keys,
+            }
+        };
+        self.sources = ports.filter(|&port| code.wiring.ports[port].outside).map(source).collect();
+        self.sources.sort_by_key(|source| source.positioned);
+    }
+
+    /// A gate is left out where more attempts than it lets through cannot exist.
+    fn find_gates(&mut self, extent: Extent) {
+        let code = self.code;
+        // How many attempts one stimulus, fault or abort can lead to.
+        let mut fan_out = vec![1_u64; code.handlers.len()];
+        for &id in &self.members {
+            for (_, call) in code.handlers[id].calls() {
+                let sent = if call.cyclic { u64::MAX } else { fan_out[id] };
+                for &consumer in code.wiring.consumers(call.effect) {
+                    fan_out[consumer] = fan_out[consumer].saturating_add(sent);
+                }
+            }
+        }
+        let cyclic = self.members.iter().any(|&id| code.handlers[id].calls().any(|(_, call)| call.cyclic));
+        let causes = u64::from(2 * self.bounds.requests + self.bounds.crashes + self.bounds.duplicates);
+        for &id in &self.members {
+            let binds = |gate: &Gate| {
+                let shares =
+                    |&&other: &&HandlerId| code.handlers[other].gates.iter().any(|g| g.owner == gate.owner);
+                let attempts = self
+                    .members
+                    .iter()
+                    .filter(shares)
+                    .map(|&other| fan_out[other])
+                    .fold(0, u64::saturating_add);
+                extent != Extent::Reduced || cyclic || attempts.saturating_mul(causes) > gate.limit
+            };
+            self.parts[id].gates = code.handlers[id].gates.iter().positions(binds).collect();
+        }
+    }
+}
+
+impl Code<'_> {
+    /// `None` for a request.
+    pub fn delivery(&self, handler: &Handler) -> Option<Delivery> {
+        self.model[handler.input].message().map(|message| message.delivery.value)
+    }
+}

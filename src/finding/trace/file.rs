@@ -1,0 +1,70 @@
+//! Trace files on disk.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::{Bounds, FORMAT, Trace};
+use crate::source::files::{self, FileError};
+
+/// Writes a trace into a folder, under a name made from its obligation's id.
+pub fn save(folder: &Path, trace: &Trace) -> Result<PathBuf, FileError> {
+    let path = folder.join(files::name_for(&trace.obligation) + ".json");
+    files::write_json(&path, trace)?;
+    Ok(path)
+}
+
+pub fn load(path: &Path) -> Result<Trace, FileError> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+        #[serde(rename = "obligation")]
+        _obligation: String,
+    }
+    let text = files::read_text(path)?;
+    let Header { format, .. } = files::parse_json(path, &text, "a trace")?;
+    if format != FORMAT {
+        return Err(FileError::new(
+            path,
+            format!("is a trace in format {format}; this version reads {FORMAT}"),
+        ));
+    }
+    let trace = files::parse_json(path, &text, "a trace")?;
+    match flaw(&trace) {
+        Some(flaw) => Err(FileError::new(path, format!("is not a trace: {flaw}"))),
+        None => Ok(trace),
+    }
+}
+
+/// What a stored trace gets wrong that its shape cannot rule out. Renderers rely on there being nothing.
+pub fn flaw(trace: &Trace) -> Option<String> {
+    let Bounds { requests, crashes, duplicates, keys } = trace.bounds;
+    if [requests, crashes, duplicates, keys].iter().any(|&bound| bound > Bounds::MAX) {
+        return Some(format!("a bound is over the limit of {}", Bounds::MAX));
+    }
+    if trace.steps.is_empty() {
+        return Some("it has no steps".into());
+    }
+    let edge_ends = trace.cycle.iter().flat_map(|cycle| &cycle.edges).flat_map(|edge| &edge.steps);
+    if let Some(index) = trace.clash.iter().chain(edge_ends).find(|&&index| index >= trace.steps.len()) {
+        return Some(format!("it refers to step index {index}, but has only {} steps", trace.steps.len()));
+    }
+    let stranger =
+        trace.steps.iter().find(|step| trace.actors.iter().all(|actor| actor.name != step.actor))?;
+    Some(format!("`{}` takes a step, but is not among its actors", stranger.actor))
+}
+
+/// A file itself, or the `.json` files of a folder in order of name.
+pub fn paths_in(path: &Path) -> Result<Vec<PathBuf>, FileError> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut paths: Vec<PathBuf> = fs::read_dir(path)
+        .and_then(|entries| entries.map_ok(|entry| entry.path()).collect())
+        .map_err(|error| FileError::unreadable(path, error))?;
+    paths.retain(|path| path.is_file() && path.extension().is_some_and(|extension| extension == "json"));
+    paths.sort();
+    Ok(paths)
+}

@@ -1,0 +1,12 @@
+//! Users' files: their text, places in it, and what is wrong there.
+
+mod diagnostic;
+pub mod files;
+mod origin;
+pub mod render;
+pub mod text;
+pub mod yaml;
+
+pub use diagnostic::{Diagnostic, LoadError, nearest};
+pub use origin::{Location, Origin, SourceFile, Sources};
+pub use text::read_file;
