@@ -1,7 +1,8 @@
 //! `disproof schema`.
 
 use super::{Failure, Verdict, console};
-use crate::conseqa::read::{NEWEST_DSL, json_schema};
+use crate::conseqa::model::NEWEST_DSL;
+use crate::conseqa::read::json_schema;
 use crate::source::files::json_text;
 
 const EXAMPLES: &str = "\

@@ -38,6 +38,20 @@ pub enum Generation {
     Dsl(u8),
 }
 
+pub const NEWEST_DSL: u8 = 6;
+
+impl Generation {
+    pub fn name(self) -> String {
+        match self {
+            Self::Catalog => "catalog".into(),
+            Self::Inline => "inline".into(),
+            Self::LayeredTopicKey => "layered (topic_key)".into(),
+            Self::Layered => "layered (grouping)".into(),
+            Self::Dsl(number) => format!("dsl {number}"),
+        }
+    }
+}
+
 macro_rules! model {
     ($($table:ident, $ids:ident: $id:ident => $item:ty;)*) => {
         #[derive(Clone, Debug, Default)]

@@ -137,6 +137,13 @@ pub struct Resolved {
     pub optional: bool,
 }
 
+impl Resolved {
+    /// Whether the value is always there, and can serve as a position.
+    pub fn is_ordered(&self) -> bool {
+        !self.optional && matches!(self.ty, Type::Scalar(Scalar::Int | Scalar::Decimal | Scalar::Timestamp))
+    }
+}
+
 impl Model {
     /// `None` if the path does not resolve. Fragments must form no cycle.
     pub fn resolve(&self, schema: SchemaId, path: &Path) -> Option<Resolved> {

@@ -2,11 +2,9 @@
 
 use super::grammar;
 use super::place::Place;
-use crate::conseqa::model::Generation;
+use crate::conseqa::model::{Generation, NEWEST_DSL};
 use crate::source::Diagnostic;
 use crate::source::yaml::Node;
-
-pub const NEWEST_DSL: u8 = 6;
 
 pub fn detect(node: &Node) -> Result<Generation, Diagnostic> {
     refuse_other_files(node)?;
@@ -64,14 +62,4 @@ fn spells_topic_key(runtime: Place<'_>) -> bool {
     let mut subscriptions = runtime.get("subscriptions").values().flat_map(Place::values);
     runtime.get("topics").values().any(|topic| topic.get("ordering").is_map())
         || subscriptions.any(|entry| entry.get("dispatch").get("routing").get("key").word() == "topic_key")
-}
-
-pub fn name(generation: Generation) -> String {
-    match generation {
-        Generation::Catalog => "catalog".into(),
-        Generation::Inline => "inline".into(),
-        Generation::LayeredTopicKey => "layered (topic_key)".into(),
-        Generation::Layered => "layered (grouping)".into(),
-        Generation::Dsl(number) => format!("dsl {number}"),
-    }
 }

@@ -15,7 +15,6 @@ pub mod tests;
 use std::path::Path;
 
 pub use folder::{encode_id, is_project, nearest_project};
-pub use generation::NEWEST_DSL;
 pub use grammar::json_schema;
 
 use crate::conseqa::model::Model;

@@ -5,7 +5,6 @@ use itertools::Itertools;
 
 use super::{Case, Era, Form, Key, Shape};
 use crate::conseqa::model::Generation;
-use crate::conseqa::read::generation;
 use crate::conseqa::read::problems::Problems;
 use crate::source::Origin;
 use crate::source::yaml::{Entry, Node, Scalar, Value};
@@ -107,7 +106,7 @@ impl Checker<'_> {
     }
 
     fn out_of_era(&self, origin: Origin, what: &str, era: Era, choices: &str) -> Diagnostic {
-        let [first, last, current] = [era.first, era.last, self.generation].map(generation::name);
+        let [first, last, current] = [era.first, era.last, self.generation].map(Generation::name);
         let home = if first == last { first } else { format!("{first} to {last}") };
         let why = if self.generation < Generation::Dsl(1) { ", as it has no `dsl`" } else { "" };
         Diagnostic::new(origin, format_args!("{what} belongs to {home}, but this model is {current}{why}"))
@@ -257,9 +256,12 @@ fn expected(form: Form, generation: Generation) -> String {
             return forms.iter().map(|form| expected(*form, generation)).unique().join(", or ");
         }
         Form::Count(least @ 1..) => return format!("a whole number of at least {least}"),
-        Form::Record(keys) if keys.iter().any(|key| key.required && key.era.has(generation)) => {
+        Form::Record(keys) => {
             let needed = keys.iter().filter(|key| key.required && key.era.has(generation));
-            return format!("a map with {}", quoted(needed.map(|key| key.name)));
+            match quoted(needed.map(|key| key.name)).as_str() {
+                "" => "a map",
+                names => return format!("a map with {names}"),
+            }
         }
         Form::Count(_) => "a whole number that is not negative",
         Form::Any => "anything",
@@ -268,7 +270,7 @@ fn expected(form: Form, generation: Generation) -> String {
         Form::Int => "a 64-bit integer",
         Form::Literal => "text, a bool or a 64-bit integer",
         Form::Word(_) => "a bare word",
-        Form::Record(_) | Form::Table(_) => "a map",
+        Form::Table(_) => "a map",
         Form::Kinds(_) => "a map with a `kind`",
         Form::List(_) => "a list",
         Form::Single(_) => "a list of one item",

@@ -1,7 +1,8 @@
 //! The root of a model, and its schemas, data, channels and state machines.
 
 use super::Form::{Any, Count, Is, Kinds, List, Record, Table, Text, Word};
-use super::program::{OPERATION, OUTBOX_EFFECT, SIDE_EFFECT};
+use super::effect::{OUTBOX_EFFECT, SIDE_EFFECT};
+use super::program::OPERATION;
 use super::runtime::{RUNTIME, TOPIC_ORDER};
 use super::value::{FIELD, MAPPING, NAME, PATH};
 use super::{Key, Shape, UNSPECIFIED, key, kind, shape, word};

@@ -2,6 +2,7 @@
 
 mod check;
 mod data;
+mod effect;
 mod json_schema;
 mod program;
 mod runtime;
@@ -12,8 +13,7 @@ pub use check::check;
 pub use data::{MODEL, PROJECT, STAGE};
 pub use json_schema::json_schema;
 
-use super::generation::NEWEST_DSL;
-use crate::conseqa::model::Generation;
+use crate::conseqa::model::{Generation, NEWEST_DSL};
 
 /// A form with a name, so that forms can be shared and can contain themselves.
 pub struct Shape {

@@ -1,7 +1,7 @@
 //! Delivery, order, pools and routing.
 
 use super::Form::{Is, Kinds, List, Record, Table, Text, Word};
-use super::program::BOUNDARY;
+use super::effect::BOUNDARY;
 use super::value::{LIMIT, MAPPING, PATH};
 use super::{Key, Shape, UNSPECIFIED, key, kind, shape, word};
 use crate::conseqa::model::Generation::{Dsl, Layered, LayeredTopicKey};

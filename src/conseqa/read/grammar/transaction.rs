@@ -1,7 +1,7 @@
 //! Transactions and their statements.
 
 use super::Form::{Is, Kinds, List, Record, Table, Text, Word};
-use super::program::{OUTBOX_WRITE, effect, effect_id, values};
+use super::effect::{OUTBOX_WRITE, effect, effect_id, values};
 use super::value::{DEDUPLICATION, KEYED_BY_REF, OPERAND, PATH, REF, VALUES};
 use super::{Key, Shape, UNSPECIFIED, key, kind, shape, word};
 use crate::conseqa::model::Generation::{Catalog, Dsl, Inline, LayeredTopicKey};

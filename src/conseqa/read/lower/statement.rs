@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::names::{Declared, Kind};
 use super::roles::Role;
-use super::transaction::is_ordered;
 use super::{Lowering, all, set};
 use crate::conseqa::model::{
     BindingId, Comparison, CursorRule, EffectId, Generation, Model, ObjectId, OperationId, Path, Ref, Scalar,
@@ -160,11 +159,11 @@ impl<'a> Lowering<'a> {
         let stored = self.model.resolve(schema, &path)?;
         let (fits, message) = match role {
             Role::Cursor(CursorRule::Successor) => (
-                is_ordered(&stored) && stored.ty == Type::Scalar(Scalar::Int),
+                stored.is_ordered() && stored.ty == Type::Scalar(Scalar::Int),
                 "a `successor` cursor must be a required `int`",
             ),
             _ => {
-                (is_ordered(&stored), "a cursor or fence must be a required `int`, `decimal` or `timestamp`")
+                (stored.is_ordered(), "a cursor or fence must be a required `int`, `decimal` or `timestamp`")
             }
         };
         self.problems.require(fits, written.origin, message);

@@ -4,7 +4,7 @@ use super::names::Kind;
 use super::{Lowering, push, versions};
 use crate::conseqa::model::{
     DataModelId, Deduplication, EffectKind, Fact, Generation, Isolation, OperationId, OrderingRequirement,
-    Resolved, Scalar, Statement, StatementKind, Transaction, TransactionId, Type,
+    Resolved, Statement, StatementKind, Transaction, TransactionId,
 };
 use crate::conseqa::read::place::Place;
 use crate::source::Diagnostic;
@@ -61,7 +61,11 @@ impl<'a> Lowering<'a> {
     fn ordering(&mut self, place: Place<'a>) -> Option<Fact<OrderingRequirement>> {
         let (key, position) = (self.reference(place.get("key")), self.reference(place.get("position"))?);
         let message = "a `position` must be a required `int`, `decimal` or `timestamp`";
-        self.problems.require(self.resolved(&position).iter().all(is_ordered), position.origin, message);
+        self.problems.require(
+            self.resolved(&position).iter().all(Resolved::is_ordered),
+            position.origin,
+            message,
+        );
         Some(place.fact(OrderingRequirement { key: key?, position }))
     }
 
@@ -88,11 +92,6 @@ impl<'a> Lowering<'a> {
             self.problems.object(Diagnostic::new(statement.origin, message));
         }
     }
-}
-
-/// Whether a value is always there, and can serve as a position.
-pub fn is_ordered(field: &Resolved) -> bool {
-    !field.optional && matches!(field.ty, Type::Scalar(Scalar::Int | Scalar::Decimal | Scalar::Timestamp))
 }
 
 fn isolation(place: Place<'_>) -> Fact<Isolation> {

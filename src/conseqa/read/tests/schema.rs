@@ -8,8 +8,9 @@ use super::properties::rounds;
 use super::rules::Case;
 use super::{BASE, fixture, models_in};
 use crate::conseqa::model::Generation;
+use crate::conseqa::model::NEWEST_DSL;
 use crate::conseqa::read::problems::Problems;
-use crate::conseqa::read::{NEWEST_DSL, grammar, json_schema};
+use crate::conseqa::read::{grammar, json_schema};
 use crate::source::yaml;
 
 struct Validator {
