@@ -6,6 +6,7 @@ mod parse;
 mod quirks;
 mod scalar;
 
+use std::num::NonZeroU32;
 use std::rc::Rc;
 
 pub use parse::{Budget, MOST_BYTES, too_large};
@@ -24,7 +25,11 @@ pub struct Node {
     /// From its anchor or tag, if any, to its last character. For an alias, the `*name`.
     pub origin: Origin,
     pub style: Style,
+    /// A number that an anchored node shares with its aliases.
+    pub anchor: Option<NonZeroU32>,
     value: Rc<Value>,
+    /// The `<<` entry of a map, as it was written.
+    merge: Option<Rc<Entry>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +73,7 @@ impl Node {
     /// A node that no text holds.
     pub fn new(value: Value, origin: Origin) -> Self {
         let style = if matches!(value, Value::Scalar(_)) { Style::Plain } else { Style::Block };
-        Self { origin, style, value: Rc::new(value) }
+        Self { origin, style, value: Rc::new(value), anchor: None, merge: None }
     }
 
     /// What `text` means without quotes.
@@ -112,6 +117,34 @@ impl Node {
         match self.value() {
             Value::Map(entries) => Some(entries),
             _ => None,
+        }
+    }
+
+    /// The `<<` entry of a map.
+    pub fn merge(&self) -> Option<&Entry> {
+        self.merge.as_deref()
+    }
+
+    /// The entries that stand in the map's own text, in file order: `<<`, and not what it brings.
+    pub fn written_entries(&self) -> Vec<&Entry> {
+        let within =
+            |entry: &Entry, outer: Origin| (outer.start..outer.end).contains(&entry.key.origin.start);
+        let is_own = |entry: &&Entry| {
+            self.merge().is_none_or(|merge| within(entry, self.origin) && !within(entry, merge.value.origin))
+        };
+        let mut written: Vec<_> = self.entries().unwrap_or_default().iter().filter(is_own).collect();
+        written.extend(self.merge());
+        written.sort_by_key(|entry| entry.key.origin);
+        written
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        match self.value() {
+            Value::Scalar(scalar) => scalar.to_json(),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Map(entries) => {
+                entries.iter().map(|entry| (entry.name(), entry.value.to_json())).collect()
+            }
         }
     }
 

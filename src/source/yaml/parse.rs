@@ -1,6 +1,7 @@
 //! Builds the tree from the parser's events, within limits.
 
 use std::fmt::Display;
+use std::num::NonZeroU32;
 
 use rustc_hash::FxHashMap;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
@@ -182,7 +183,7 @@ impl<'a> Builder<'a> {
     }
 
     fn node(&mut self, event: Event<'a>, origin: Origin, nesting: Nesting) -> Result<Measured, Diagnostic> {
-        let (measured, anchor, tag) = match event {
+        let (mut measured, anchor, tag) = match event {
             Event::Alias(anchor) => return self.alias(anchor, origin, nesting),
             Event::Scalar(text, style, anchor, tag) => {
                 let origin = self.trimmed(origin, style);
@@ -198,6 +199,7 @@ impl<'a> Builder<'a> {
                 .push(Diagnostic::new(origin, message).help("remove it, or quote text that starts with `!`"));
         }
         if anchor != 0 {
+            measured.node.anchor = NonZeroU32::new(anchor as u32);
             self.anchors.insert(anchor, measured.clone());
         }
         Ok(measured)
@@ -260,9 +262,10 @@ impl<'a> Builder<'a> {
         if !is_map && !inner.in_flow && !self.text[start..first as usize].starts_with(['-', '&', '!']) {
             start = dash_before(self.text, start);
         }
-        let value = if is_map { Value::Map(self.entries(children)) } else { Value::List(children) };
+        let (value, merge) = if is_map { self.map(children) } else { (Value::List(children), None) };
         let style = if inner.in_flow { Style::Flow } else { Style::Block };
-        let node = Node { style, ..Node::new(value, self.range(start, end as usize)) };
+        let node =
+            Node { style, merge: merge.map(Into::into), ..Node::new(value, self.range(start, end as usize)) };
         Ok(Measured { node, bytes, depth: depth + 1 })
     }
 
@@ -275,7 +278,9 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn entries(&mut self, children: Vec<Node>) -> Vec<Entry> {
+    /// The map, and its `<<` entry.
+    fn map(&mut self, children: Vec<Node>) -> (Value, Option<Entry>) {
+        let mut merge = None;
         let mut seen: FxHashMap<&str, Origin> = FxHashMap::default();
         let (mut entries, mut merged) = (Vec::with_capacity(children.len() / 2), Vec::new());
         for [key, value] in children.as_chunks().0 {
@@ -288,6 +293,7 @@ impl<'a> Builder<'a> {
                 self.errors.push(error.related(first, "first written here"));
             } else if name == "<<" && key.style == Style::Plain {
                 merged = self.merged_entries(value);
+                merge = Some(Entry { key: key.clone(), value: value.clone() });
             } else {
                 let key = Node { value: Value::Scalar(Scalar::string(name)).into(), ..key.clone() };
                 entries.push(Entry { key, value: value.clone() });
@@ -295,7 +301,7 @@ impl<'a> Builder<'a> {
         }
         let unshadowed = merged.into_iter().filter(|it| seen.insert(it.name(), it.key.origin).is_none());
         entries.extend(unshadowed.cloned());
-        entries
+        (Value::Map(entries), merge)
     }
 
     fn merged_entries<'n>(&mut self, value: &'n Node) -> Vec<&'n Entry> {

@@ -42,6 +42,16 @@ impl Scalar {
         i128::from_str_radix(digits, radix).ok()
     }
 
+    /// A number that is no 64-bit integer stays text.
+    pub fn to_json(&self) -> serde_json::Value {
+        match (self.boolean(), self.integer().and_then(|number| i64::try_from(number).ok())) {
+            (Some(truth), _) => truth.into(),
+            (_, Some(number)) => number.into(),
+            _ if self.is_null() => serde_json::Value::Null,
+            _ => self.text.as_str().into(),
+        }
+    }
+
     /// An integer of any size, or a float.
     pub fn is_number(&self) -> bool {
         let Some(text) = self.bare() else { return false };

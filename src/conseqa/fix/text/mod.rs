@@ -1,30 +1,31 @@
 //! Changes what a YAML or JSON file means, and as little of its text as possible.
 
 mod style;
-mod tree;
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value};
 
-use style::{Style, column, dash_of, line_start};
-use tree::{Entry, Form, Node};
+use crate::source::yaml::{self, Entry, Node};
+use style::{Style, column, dash_of, end, is_flow, line_start, start};
 
 pub struct Text<'t> {
     text: &'t str,
     root: Node,
+    value: Value,
     style: Style,
 }
 
 impl<'t> Text<'t> {
     pub fn parse(text: &'t str) -> Option<Self> {
-        let root = tree::parse(text)?;
-        Some(Self { text, style: Style::of(text, &root), root })
+        let root = yaml::parse(0, text).ok()?;
+        Some(Self { text, style: Style::of(text, &root), value: root.to_json(), root })
     }
 
     pub fn value(&self) -> &Value {
-        &self.root.value
+        &self.value
     }
 
     /// The text of `wanted`. It is read back, so `None` stands for any edit that would mean something else.
@@ -36,7 +37,7 @@ impl<'t> Text<'t> {
             Editor { text: self.text, style: self.style, anchors: FxHashMap::default(), splices: Vec::new() };
         editor.reconcile(&self.root, wanted, Slot::Inline);
         let text = editor.finish()?;
-        (tree::parse(&text)?.value == *wanted).then_some(text)
+        (yaml::parse(0, &text).ok()?.to_json() == *wanted).then_some(text)
     }
 
     /// The text of a new file in the style of this one.
@@ -53,76 +54,77 @@ enum Slot<'n> {
     Inline,
 }
 
-struct Editor<'t, 'v> {
+struct Editor<'t> {
     text: &'t str,
     style: Style,
     /// What each anchor that is left stands for after the edit.
-    anchors: FxHashMap<usize, &'v Value>,
+    anchors: FxHashMap<NonZeroU32, Value>,
     splices: Vec<(Range<usize>, String)>,
 }
 
-impl<'v> Editor<'_, 'v> {
+impl Editor<'_> {
     /// Visits every node in document order, since an edit under an anchor must not reach its aliases.
-    fn reconcile(&mut self, node: &'v Node, wanted: &'v Value, slot: Slot) {
-        let kept = match (&node.form, wanted) {
-            (Form::Scalar, _) => node.value == *wanted,
-            (Form::Alias(anchor), _) => self.anchors.get(anchor) == Some(&wanted),
-            (Form::Map { flow, entries }, Value::Object(map)) => self.edit_map(node, *flow, entries, map),
-            (Form::List { flow, items }, Value::Array(list)) => self.edit_list(*flow, items, list),
+    fn reconcile(&mut self, node: &Node, wanted: &Value, slot: Slot) {
+        let kept = match (node.value(), wanted) {
+            _ if node.style == yaml::Style::Alias => {
+                node.anchor.and_then(|anchor| self.anchors.get(&anchor)) == Some(wanted)
+            }
+            (yaml::Value::Scalar(scalar), _) => scalar.to_json() == *wanted,
+            (yaml::Value::Map(_), Value::Object(map)) => self.edit_map(node, map),
+            (yaml::Value::List(items), Value::Array(list)) => self.edit_list(is_flow(node), items, list),
             _ => false,
         };
-        if kept {
-            self.anchors.insert(node.anchor, wanted);
-        } else {
+        if !kept {
             self.replace(node, wanted, slot);
+        } else if let Some(anchor) = node.anchor {
+            self.anchors.insert(anchor, wanted.clone());
         }
     }
 
     fn replace(&mut self, node: &Node, wanted: &Value, slot: Slot) {
-        let gap = if node.span.is_empty() { " " } else { "" };
+        let span = start(node)..end(self.text, node);
         let Slot::Block(Entry { key, .. }) = slot else {
-            return self.splices.push((node.span.clone(), format!("{gap}{}", self.style.flow(wanted))));
+            let gap = if span.is_empty() { " " } else { "" };
+            return self.splices.push((span, format!("{gap}{}", self.style.flow(wanted))));
         };
+        let key = start(key)..end(self.text, key);
         let value = self.style.after_colon(wanted, column(self.text, key.start), key.len());
-        self.splices.push((key.end..node.span.end, format!(":{value}")));
+        self.splices.push((key.end..span.end, format!(":{value}")));
     }
 
     /// False if the map has to be written anew.
-    fn edit_map(
-        &mut self,
-        node: &'v Node,
-        flow: bool,
-        entries: &'v [Entry],
-        wanted: &'v Map<String, Value>,
-    ) -> bool {
-        let mut names = node.value.as_object().into_iter().flat_map(Map::keys);
-        if names.any(|name| !wanted.contains_key(name)) {
+    fn edit_map(&mut self, node: &Node, wanted: &Map<String, Value>) -> bool {
+        if node.entries().unwrap_or_default().iter().any(|entry| !wanted.contains_key(entry.name())) {
             return false;
         }
+        let (entries, flow) = (node.written_entries(), is_flow(node));
         let Some(last) = entries.last() else { return wanted.is_empty() };
-        for entry in entries {
-            // What a merge key brings stays as it was; a key of the map's own overrides it.
-            let value = entry.name.as_ref().map_or(&entry.node.value, |name| &wanted[name]);
-            self.reconcile(&entry.node, value, if flow { Slot::Inline } else { Slot::Block(entry) });
+        for entry in &entries {
+            let slot = if flow { Slot::Inline } else { Slot::Block(entry) };
+            match wanted.get(entry.name()) {
+                Some(value) => self.reconcile(&entry.value, value, slot),
+                // What a merge key brings stays as it was; a key of the map's own overrides it.
+                None => self.reconcile(&entry.value, &entry.value.to_json(), slot),
+            }
         }
-        let is_own = |name: &String| entries.iter().any(|entry| entry.name.as_ref() == Some(name));
+        let (last_key, last_end) = (start(&last.key), end(self.text, &last.value));
         for (name, value) in wanted {
-            if node.value.get(name) == Some(value) || is_own(name) {
+            let is_own = entries.iter().any(|entry| entry.name() == name);
+            if is_own || node.get(name).is_some_and(|merged| merged.to_json() == *value) {
                 continue;
             }
             if flow {
-                let entry = self.style.flow_entry(name, value);
-                self.insert(last.node.span.end, self.comma(last.key.start) + &entry);
+                self.insert(last_end, self.comma(last_key) + &self.style.flow_entry(name, value));
             } else {
-                let column = column(self.text, last.key.start);
-                self.add_line(last.node.span.end, column, &self.style.block_entry(name, value, column));
+                let column = column(self.text, last_key);
+                self.add_line(last_end, column, &self.style.block_entry(name, value, column));
             }
         }
         true
     }
 
     /// False if the list has to be written anew.
-    fn edit_list(&mut self, flow: bool, items: &'v [Node], wanted: &'v [Value]) -> bool {
+    fn edit_list(&mut self, flow: bool, items: &[Node], wanted: &[Value]) -> bool {
         let Some(mut extra) = wanted.len().checked_sub(items.len()) else { return false };
         let Some(last) = items.last() else { return extra == 0 };
         let dashes: Option<Vec<usize>> = items.iter().map(|item| dash_of(self.text, item)).collect();
@@ -133,7 +135,8 @@ impl<'v> Editor<'_, 'v> {
         let mut next = 0;
         for (index, value) in wanted.iter().enumerate() {
             let item = items.get(next);
-            if let Some(item) = item.filter(|item| extra == 0 || continues(&item.value, &wanted[index..])) {
+            if let Some(item) = item.filter(|item| extra == 0 || continues(&item.to_json(), &wanted[index..]))
+            {
                 self.reconcile(item, value, Slot::Inline);
                 next += 1;
                 continue;
@@ -143,13 +146,13 @@ impl<'v> Editor<'_, 'v> {
                 (Some(dashes), Some(_)) => self.add_item_above(dashes[next], value),
                 (Some(dashes), None) => {
                     let column = column(self.text, dashes[0]);
-                    self.add_line(last.span.end, column, &self.style.block_item(value, column));
+                    self.add_line(end(self.text, last), column, &self.style.block_item(value, column));
                 }
-                (None, Some(Node { span, .. })) => {
-                    self.insert(span.start, self.style.flow(value) + &self.comma(span.start));
+                (None, Some(item)) => {
+                    self.insert(start(item), self.style.flow(value) + &self.comma(start(item)));
                 }
                 (None, None) => {
-                    self.insert(last.span.end, self.comma(last.span.start) + &self.style.flow(value));
+                    self.insert(end(self.text, last), self.comma(start(last)) + &self.style.flow(value));
                 }
             }
         }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::tree::{Form, Node, plain_value};
+use crate::source::yaml::{self, Node, Scalar};
 
 /// In block context, a longer value is spread over lines.
 const WIDTH: usize = 110;
@@ -35,9 +35,22 @@ pub fn column(text: &str, at: usize) -> usize {
     text[line_start(text, at)..at].chars().count()
 }
 
+pub fn start(node: &Node) -> usize {
+    node.origin.start as usize
+}
+
+/// After its last character. The origin of a `|` or `>` scalar runs on over blank lines.
+pub fn end(text: &str, node: &Node) -> usize {
+    start(node) + text[start(node)..node.origin.end as usize].trim_end().len()
+}
+
+pub fn is_flow(node: &Node) -> bool {
+    node.style == yaml::Style::Flow
+}
+
 /// The dash of a block list's item, if it opens the item's line.
 pub fn dash_of(text: &str, item: &Node) -> Option<usize> {
-    let dash = text[..item.span.start].trim_end().strip_suffix('-')?.len();
+    let dash = text[..start(item)].trim_end().strip_suffix('-')?.len();
     text[line_start(text, dash)..dash].trim().is_empty().then_some(dash)
 }
 
@@ -46,8 +59,7 @@ impl Style {
         let quoted = |start: usize| text[start..].starts_with('"');
         let mut style = Self {
             newline: if text.contains("\r\n") { "\r\n" } else { "\n" },
-            json: matches!(&root.form, Form::Map { flow: true, entries }
-                if entries.iter().all(|entry| quoted(entry.key.start))),
+            json: is_flow(root) && root.written_entries().iter().all(|entry| quoted(start(&entry.key))),
             ..Self::default()
         };
         style.learn(text, root);
@@ -55,25 +67,25 @@ impl Style {
     }
 
     fn learn(&mut self, text: &str, node: &Node) {
-        match &node.form {
-            Form::Map { flow: true, entries } => self.flow_maps |= !entries.is_empty(),
-            Form::Map { entries, .. } => {
-                for entry in entries {
-                    let under = |at| column(text, at).saturating_sub(column(text, entry.key.start));
-                    match &entry.node.form {
-                        Form::Map { flow: false, entries } => {
-                            self.indent = under(entries[0].key.start).max(1)
-                        }
-                        Form::List { flow: false, items } => {
-                            self.dash_indent = dash_of(text, &items[0]).map_or(0, under);
-                        }
-                        _ => {}
-                    }
-                    self.learn(text, &entry.node);
+        if node.style == yaml::Style::Alias {
+            return;
+        }
+        node.items().unwrap_or_default().iter().for_each(|item| self.learn(text, item));
+        let entries = node.written_entries();
+        if is_flow(node) {
+            self.flow_maps |= !entries.is_empty();
+            return;
+        }
+        for entry in entries {
+            let under = |at| column(text, at).saturating_sub(column(text, start(&entry.key)));
+            if entry.value.style == yaml::Style::Block {
+                if let Some(first) = entry.value.written_entries().first() {
+                    self.indent = under(start(&first.key)).max(1);
+                } else if let Some([first, ..]) = entry.value.items() {
+                    self.dash_indent = dash_of(text, first).map_or(0, under);
                 }
             }
-            Form::List { items, .. } => items.iter().for_each(|item| self.learn(text, item)),
-            Form::Scalar | Form::Alias(_) => {}
+            self.learn(text, &entry.value);
         }
     }
 
@@ -145,5 +157,5 @@ fn is_plain(text: &str) -> bool {
     text.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && text.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c))
         && !text.ends_with(':')
-        && plain_value(text).is_string()
+        && Scalar::plain(text).to_json().is_string()
 }

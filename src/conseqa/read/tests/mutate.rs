@@ -3,21 +3,11 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::source::yaml::{self, Node};
+use crate::source::yaml;
 
 /// The document with its aliases written out.
 pub fn to_json(text: &str) -> Value {
-    node_to_json(&yaml::parse(0, text).unwrap())
-}
-
-fn node_to_json(node: &Node) -> Value {
-    match node.value() {
-        yaml::Value::List(items) => items.iter().map(node_to_json).collect(),
-        yaml::Value::Map(entries) => entries.iter().map(|it| (it.name(), node_to_json(&it.value))).collect(),
-        yaml::Value::Scalar(scalar) if scalar.is_null() => Value::Null,
-        yaml::Value::Scalar(scalar) if scalar.is_number() => scalar.text.parse().unwrap(),
-        yaml::Value::Scalar(scalar) => scalar.boolean().map_or_else(|| json!(scalar.text), Value::Bool),
-    }
+    yaml::parse(0, text).unwrap().to_json()
 }
 
 /// A JSON pointer to each value below the root, with the nearest key above it.
