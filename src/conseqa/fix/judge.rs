@@ -52,6 +52,7 @@ pub struct Judge<'m> {
     /// What the first check could not finish. It is searched again only with one request.
     undecided: Vec<String>,
     known: Memory,
+    with_one_request: Memory,
     /// While it is set, a hazard with no trace among its first states is guessed to be clean.
     screening: Cell<bool>,
     guessed: Memory,
@@ -71,6 +72,7 @@ impl<'m> Judge<'m> {
             deadline: Instant::now() + options.time_limit,
             undecided: Vec::new(),
             known: Memory::default(),
+            with_one_request: Memory::default(),
             screening: Cell::new(options.max_states.is_none_or(|most| most > SCREENING_STATES)),
             guessed: Memory::default(),
             max_states: Cell::new(options.max_states),
@@ -119,9 +121,18 @@ impl<'m> Judge<'m> {
 
     /// Like `check`, but any trace will do. To show that none is worse takes the largest searches.
     pub fn check_until_a_trace(&self, model: &Model, ids: &[String]) -> Result<Vec<Finding>, CheckError> {
-        let present = check::ids(model)?.into_iter().filter(|id| ids.contains(id)).collect();
-        let mut findings = self.run(model, present, |options| options.bounds.requests = 1)?;
-        findings.retain(|finding| finding.trace.is_some());
+        let text = text_digest(model);
+        let key = |id: &String| (text.clone(), id.clone());
+        let recall = |id: &String| {
+            let memories = [&self.known, &self.with_one_request];
+            memories.iter().find_map(|memory| memory.borrow().get(&key(id)).cloned())
+        };
+        let present = check::ids(model)?.into_iter().filter(|id| ids.contains(id)).collect_vec();
+        let unknown = present.iter().filter(|id| recall(id).is_none()).cloned().collect();
+        for finding in self.run(model, unknown, |options| options.bounds.requests = 1)? {
+            self.with_one_request.borrow_mut().insert(key(&finding.id), finding);
+        }
+        let mut findings = present.iter().filter_map(recall).filter(|it| it.trace.is_some()).collect_vec();
         let rest = self.check_where(model, |id| ids.contains(id) && find(&findings, id).is_none())?;
         findings.extend(rest);
         Ok(findings)
