@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::{
-    BindingId, BindingKind, Block, EffectId, EffectKind, InputId, InputKind, Key, Model, OperationId, Path,
-    Ref, ResultType, SchemaId, Source, StepId, StepKind, TransactionId, Work,
+    BindingId, BindingKind, Block, EffectId, EffectKind, ExternalIdempotency, InputId, InputKind, Key, Model,
+    OperationId, Path, Ref, ResultType, SchemaId, Source, StepId, StepKind, TransactionId, Work,
 };
 
 impl Model {
@@ -42,6 +42,24 @@ impl Model {
         match work {
             Work::Effect { effect, .. } => *effect,
             Work::Intent(intent) => self.bound_effect(*intent).expect("an intent names an effect"),
+        }
+    }
+
+    pub fn is_side_effect_free(&self, effect: EffectId) -> bool {
+        matches!(&self[effect].kind,
+            EffectKind::External(call) if call.idempotency.value == ExternalIdempotency::SideEffectFree)
+    }
+
+    /// The inputs that get what an effect sends.
+    pub fn receivers(&self, effect: EffectId) -> Vec<InputId> {
+        match self[effect].kind {
+            EffectKind::Request { target, .. } => vec![target],
+            EffectKind::External(_) => Vec::new(),
+            EffectKind::Message { channel, schema } => self
+                .input_ids()
+                .filter(|&input| self[input].message().is_some_and(|message| message.channel == channel))
+                .filter(|&input| self[input].schemas.contains(&schema))
+                .collect(),
         }
     }
 

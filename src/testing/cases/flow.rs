@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::file::{Answers, Fork, Owed, Sites};
 use crate::conseqa::model::{
-    BindingId, Block, Disposition, EffectId, EffectKind, External, ExternalIdempotency, InputId, Model,
-    OperationId, Statement, StatementKind, StepId, StepKind, TransactionId,
+    BindingId, Block, Disposition, EffectId, EffectKind, External, InputId, Model, OperationId, Statement,
+    StatementKind, StepId, StepKind, TransactionId,
 };
 
 /// The statements of an operation, in program order.
@@ -39,23 +39,6 @@ pub fn external(model: &Model, effect: EffectId) -> Option<&External> {
     }
 }
 
-pub fn is_side_effect_free(model: &Model, effect: EffectId) -> bool {
-    external(model, effect).is_some_and(|call| call.idempotency.value == ExternalIdempotency::SideEffectFree)
-}
-
-/// The inputs that get what an effect sends.
-pub fn receivers(model: &Model, effect: EffectId) -> Vec<InputId> {
-    match model[effect].kind {
-        EffectKind::Request { target, .. } => vec![target],
-        EffectKind::External(_) => Vec::new(),
-        EffectKind::Message { channel, schema } => model
-            .input_ids()
-            .filter(|&input| model[input].message().is_some_and(|message| message.channel == channel))
-            .filter(|&input| model[input].schemas.contains(&schema))
-            .collect(),
-    }
-}
-
 /// The operation, and then all that its effects reach through operations that pass `follow`.
 pub fn cascade(model: &Model, start: OperationId, follow: impl Fn(OperationId) -> bool) -> Vec<OperationId> {
     let mut found = vec![start];
@@ -63,7 +46,7 @@ pub fn cascade(model: &Model, start: OperationId, follow: impl Fn(OperationId) -
     while let Some(&operation) = found.get(next) {
         next += 1;
         if follow(operation) {
-            let inputs = effects(model, operation).into_iter().flat_map(|effect| receivers(model, effect));
+            let inputs = effects(model, operation).into_iter().flat_map(|effect| model.receivers(effect));
             found =
                 found.iter().copied().chain(inputs.map(|input| model[input].operation)).unique().collect();
         }
@@ -219,7 +202,7 @@ pub fn forks(model: &Model, operation: OperationId, retryable: bool) -> Vec<Fork
             error.is_some_and(|error| error.disposition.value == Disposition::Retryable)
         };
         let effect = result.and_then(|result| model.bound_effect(result));
-        let effect = effect.filter(|&effect| retryable && !is_side_effect_free(model, effect));
+        let effect = effect.filter(|&effect| retryable && !model.is_side_effect_free(effect));
         for (left, right) in
             (0..kind.arms().len()).flat_map(|right| (0..right).map(move |left| (left, right)))
         {

@@ -177,7 +177,7 @@ impl<'a> Translation<'a> {
         let model = self.model;
         let reaches = |name: &str| {
             let effect = model.effect_ids().find(|&id| model[id].name == name);
-            effect.is_some_and(|effect| flow::receivers(model, effect).contains(&input))
+            effect.is_some_and(|effect| model.receivers(effect).contains(&input))
         };
         let waiting = self.sent.iter().position(|sent| {
             sent.payload == payload && !sent.delivered_to.contains(&input) && sent.effect.is_none_or(reaches)

@@ -106,7 +106,7 @@ pub fn facts(model: &Model, operations: &[OperationId], scope: &Scope, follow_me
             facts.inputs.insert(model[input].name.clone(), declared);
         }
         for effect in flow::effects(model, operation) {
-            let receivers = flow::receivers(model, effect).into_iter().map(|input| &model[input]);
+            let receivers = model.receivers(effect).into_iter().map(|input| &model[input]);
             let followed = receivers.filter(|input| follow_messages || input.request().is_some());
             let declared = EffectFacts {
                 schema: model.payload_schema(effect).map(|schema| model[schema].name.clone()),
@@ -114,7 +114,7 @@ pub fn facts(model: &Model, operations: &[OperationId], scope: &Scope, follow_me
                     .filter(|input| scope.has(input.operation))
                     .map(|input| input.name.clone())
                     .collect(),
-                side_effect_free: flow::is_side_effect_free(model, effect),
+                side_effect_free: model.is_side_effect_free(effect),
                 retryable: retryable(model.result_type(effect)),
             };
             facts.effects.insert(model[effect].name.clone(), declared);
