@@ -3,11 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::check::{self, Replay};
-use crate::conseqa::model;
-use crate::conseqa::read;
+use crate::check;
 use crate::finding::trace;
-use crate::finding::{Finding, Outcome};
+use crate::finding::{ClaimId, Finding, Outcome, Replay};
+use crate::language::{self, AnyModel};
 
 /// A file that cannot be used, options that make no sense, or a bug in this crate.
 #[derive(Debug, thiserror::Error)]
@@ -20,7 +19,7 @@ fn error(cause: impl ToString) -> Error {
 
 /// A valid Conseqa model.
 #[derive(Debug)]
-pub struct Model(model::Model);
+pub struct Model(AnyModel);
 
 impl Model {
     /// Reads a model file or a `.conseqa` folder.
@@ -30,7 +29,7 @@ impl Model {
     /// assert!(disproof::Model::load("Cargo.toml").is_err());
     /// ```
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        read::load(path.as_ref()).map(Self).map_err(error)
+        language::load(path.as_ref()).map(Self).map_err(error)
     }
 
     /// Decides the obligations, then the hazards.
@@ -46,7 +45,7 @@ impl Model {
     /// ```
     pub fn check(&self, options: &Options) -> Result<Vec<Verdict>, Error> {
         let verdict = |Finding { id, outcome, trace, .. }| Verdict { id, outcome, trace: trace.map(Trace) };
-        Ok(check::check(&self.0, &options.0).map_err(error)?.results.into_iter().map(verdict).collect())
+        Ok(check::check(&*self.0, &options.0).map_err(error)?.results.into_iter().map(verdict).collect())
     }
 
     /// Whether the trace still violates its property. It fails if the model no longer has that property.
@@ -62,7 +61,7 @@ impl Model {
     /// # Ok::<(), disproof::Error>(())
     /// ```
     pub fn replay(&self, trace: &Trace) -> Result<bool, Error> {
-        check::replay(&self.0, &trace.0).map(|replay| matches!(replay, Replay::Violates(_))).map_err(error)
+        self.0.replay(&trace.0).map(|replay| matches!(replay, Replay::Violates(_))).map_err(error)
     }
 }
 
@@ -93,7 +92,7 @@ impl Options {
 /// What became of one obligation or hazard.
 #[derive(Clone, Debug)]
 pub struct Verdict {
-    id: String,
+    id: ClaimId,
     outcome: Outcome,
     trace: Option<Trace>,
 }

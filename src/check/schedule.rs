@@ -1,4 +1,4 @@
-//! Runs the hunts side by side, the cheapest search first, so that a time limit costs the least.
+//! Runs the jobs side by side, the cheapest search first, so that a time limit costs the least.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -6,30 +6,36 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{RecvTimeoutError, unbounded};
 
-use super::hunt::Hunt;
-use super::{CheckError, Options};
+use super::{CheckError, Conclusion, Job, Options};
 use crate::search::{Settings, default_memory_limit};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 
-pub enum News<'c> {
-    Over(usize, Box<Hunt<'c>>),
-    Busy { latest: usize, states: u64 },
+pub enum News {
+    /// With the job's index.
+    Over(usize, Conclusion),
+    Busy {
+        name: String,
+        states: u64,
+    },
 }
+
+type AnyJob<'c> = Box<dyn Job + 'c>;
 
 struct Board<'c> {
-    waiting: Vec<(usize, Hunt<'c>)>,
-    /// The weights of the hunts that are not over, waiting or not.
+    waiting: Vec<(usize, AnyJob<'c>)>,
+    /// The weights of the jobs that are not over, waiting or not.
     weight: u64,
-    latest: usize,
+    /// The name of the job that was last given out.
+    latest: String,
 }
 
-/// Tells `hear` of each hunt as it ends, on the calling thread.
-pub fn run<'c>(
-    hunts: Vec<(usize, Hunt<'c>)>,
+/// Tells `hear` of each job as it ends, on the calling thread.
+pub fn run(
+    jobs: Vec<AnyJob<'_>>,
     options: &Options,
     started: Instant,
-    mut hear: impl FnMut(News<'c>) -> Result<(), CheckError>,
+    mut hear: impl FnMut(News),
 ) -> Result<(), CheckError> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = options.threads.unwrap_or(cores).max(1);
@@ -42,11 +48,11 @@ pub fn run<'c>(
         interrupt: Arc::clone(&options.interrupt),
         progress: Arc::new(AtomicU64::new(0)),
     };
-    let workers = threads.min(hunts.len());
+    let workers = threads.min(jobs.len());
     let board = Mutex::new(Board {
-        weight: hunts.iter().map(|(_, hunt)| weight(hunt)).sum(),
-        waiting: hunts,
-        latest: 0,
+        weight: jobs.iter().map(weight).sum(),
+        waiting: jobs.into_iter().enumerate().collect(),
+        latest: String::new(),
     });
     let lock = || board.lock().expect("no thread panics while it holds the board");
     let (sender, receiver) = unbounded();
@@ -56,17 +62,17 @@ pub fn run<'c>(
             scope.spawn(move || {
                 let mut unfinished = None;
                 loop {
-                    let Some((index, mut hunt, total)) = lock().exchange(unfinished.take()) else { return };
+                    let Some((index, mut job, total)) = lock().exchange(unfinished.take()) else { return };
                     // A search keeps its threads to its end, by when the smaller ones are over.
-                    let before = weight(&hunt);
+                    let before = weight(&job);
                     settings.threads = (threads as u64 * before).div_ceil(total) as usize;
-                    let advanced = hunt.advance(&settings);
-                    lock().reweigh(before, &hunt);
-                    if advanced.is_ok() && !hunt.is_over() {
-                        unfinished = Some((index, hunt));
+                    let advanced = job.advance(&settings);
+                    lock().reweigh(before, &job);
+                    if advanced.is_ok() && !job.is_over() {
+                        unfinished = Some((index, job));
                         continue;
                     }
-                    if sender.send((index, advanced.map(|()| hunt))).is_err() {
+                    if sender.send((index, advanced.and_then(|()| job.conclude()))).is_err() {
                         return;
                     }
                 }
@@ -75,10 +81,10 @@ pub fn run<'c>(
         drop(sender);
         let mut listen = || loop {
             match receiver.recv_timeout(PROGRESS_EVERY) {
-                Ok((index, hunt)) => hear(News::Over(index, Box::new(hunt?)))?,
+                Ok((index, conclusion)) => hear(News::Over(index, conclusion?)),
                 Err(RecvTimeoutError::Timeout) => {
-                    let latest = lock().latest;
-                    hear(News::Busy { latest, states: settings.progress.load(Ordering::Relaxed) })?;
+                    let name = lock().latest.clone();
+                    hear(News::Busy { name, states: settings.progress.load(Ordering::Relaxed) });
                 }
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
@@ -88,22 +94,22 @@ pub fn run<'c>(
 }
 
 impl<'c> Board<'c> {
-    /// Takes back a hunt that is not over, and gives out the one whose next search looks smallest.
-    fn exchange(&mut self, unfinished: Option<(usize, Hunt<'c>)>) -> Option<(usize, Hunt<'c>, u64)> {
+    /// Takes back a job that is not over, and gives out the one whose next search looks smallest.
+    fn exchange(&mut self, unfinished: Option<(usize, AnyJob<'c>)>) -> Option<(usize, AnyJob<'c>, u64)> {
         self.waiting.extend(unfinished);
         let cost =
-            |&at: &usize| (self.waiting[at].1.is_deepening(), self.waiting[at].1.latest, self.waiting[at].0);
-        let (index, hunt) = self.waiting.swap_remove((0..self.waiting.len()).min_by_key(cost)?);
-        self.latest = index;
-        Some((index, hunt, self.weight))
+            |&at: &usize| (self.waiting[at].1.is_deepening(), self.waiting[at].1.cost(), self.waiting[at].0);
+        let (index, job) = self.waiting.swap_remove((0..self.waiting.len()).min_by_key(cost)?);
+        job.name().clone_into(&mut self.latest);
+        Some((index, job, self.weight))
     }
 
-    fn reweigh(&mut self, before: u64, hunt: &Hunt<'_>) {
-        self.weight = self.weight - before + if hunt.is_over() { 0 } else { weight(hunt) };
+    fn reweigh(&mut self, before: u64, job: &AnyJob<'_>) {
+        self.weight = self.weight - before + if job.is_over() { 0 } else { weight(job) };
     }
 }
 
-/// A hunt's claim on the threads.
-fn weight(hunt: &Hunt<'_>) -> u64 {
-    hunt.latest + 1
+/// A job's claim on the threads.
+fn weight(job: &AnyJob<'_>) -> u64 {
+    job.cost() + 1
 }

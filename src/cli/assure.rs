@@ -6,13 +6,13 @@ use itertools::Itertools;
 
 use super::flags::{ModelArg, SearchFlags};
 use super::gating::run_id;
-use super::{Failure, Verdict, console};
+use super::{Exit, Failure, console};
 use crate::check::{self, Options};
 use crate::finding::Outcome;
+use crate::finding::run::Setup;
 use crate::gate::Standing;
 use crate::gate::date::Date;
 use crate::gate::ledger::store;
-use crate::gate::run::{Setup, is_hazard};
 use crate::gate::waivers::{self, Waiver};
 use crate::testing::assure::view::Assurance;
 use crate::testing::assure::{self, Assessment, Evidence, State};
@@ -62,7 +62,7 @@ enum FailOn {
 impl FailOn {
     fn rejects(self, one: &Assessment) -> bool {
         match self {
-            _ if is_hazard(&one.id) => self == Self::Hazard && one.state == State::Failed,
+            _ if one.id.is_hazard() => self == Self::Hazard && one.state == State::Failed,
             Self::Failed => one.state == State::Failed,
             // Asking for verified obligations never lets a failed one through.
             Self::Unverified => matches!(one.state, State::Unverified | State::Failed),
@@ -73,18 +73,18 @@ impl FailOn {
     }
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
-    let model = args.model.load()?;
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    let model = args.model.load_conseqa("assure")?;
     let evidence = read_evidence(&args)?;
     let named = evidence.iter().map(|one| &one.result.obligation).unique().collect_vec();
-    let options = Options { hazards: named.iter().any(|id| is_hazard(id)), ..args.search.options() };
-    let setup = Setup::new(&args.model.path()?, &model, &options);
+    let options = Options { hazards: named.iter().any(|id| id.is_hazard()), ..args.search.options() };
+    let setup = check::setup(&args.model.path()?, &model, &options);
     let waivers = read_waivers(&args, &setup)?;
     let findings = check::check(&model, &options)?;
 
     let today = Date::today();
     let shown =
-        findings.results.iter().filter(|finding| !is_hazard(&finding.id) || named.contains(&&finding.id));
+        findings.results.iter().filter(|finding| !finding.id.is_hazard() || named.contains(&&finding.id));
     let all = shown.map(|finding| assure::assess(&model, finding, &evidence, &waivers, &today)).collect_vec();
     let unknown = named.into_iter().filter(|&id| all.iter().all(|one| one.id != *id)).cloned().collect_vec();
     for id in &unknown {
@@ -95,15 +95,15 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
     }
     let rejected = all.iter().filter(|one| args.fail_on.iter().any(|word| word.rejects(one)));
     let failures = rejected.map(|one| one.id.clone()).collect_vec();
-    let undecided = |one: &Assessment| one.outcome == Outcome::Incomplete && !is_hazard(&one.id);
+    let undecided = |one: &Assessment| one.outcome == Outcome::Incomplete && !one.id.is_hazard();
     let (standing, verdict) = match failures.len() {
         0 if args.fail_on.contains(&FailOn::Disproven) && all.iter().any(undecided) => {
-            (Standing::Incomplete, Verdict::Incomplete)
+            (Standing::Incomplete, Exit::Incomplete)
         }
-        0 => (Standing::Passed, Verdict::Pass),
-        _ => (Standing::Failed, Verdict::Fail),
+        0 => (Standing::Passed, Exit::Pass),
+        _ => (Standing::Failed, Exit::Fail),
     };
-    let (hazards, obligations) = all.into_iter().partition(|one| is_hazard(&one.id));
+    let (hazards, obligations) = all.into_iter().partition(|one| one.id.is_hazard());
     let assurance = Assurance { obligations, hazards, unknown, failures, standing };
     if args.json {
         console::print_data(&assurance.json());
@@ -127,7 +127,7 @@ fn read_evidence(args: &Args) -> Result<Vec<Evidence>, Failure> {
 
 fn read_waivers(args: &Args, setup: &Setup) -> Result<Vec<Waiver>, Failure> {
     let mut waivers = args.waivers.as_deref().map(waivers::read).transpose()?.unwrap_or_default();
-    for waiver in waivers.iter().filter(|waiver| !is_hazard(&waiver.id)) {
+    for waiver in waivers.iter().filter(|waiver| !waiver.id.is_hazard()) {
         if !setup.requirements.iter().any(|now| waiver.names(&now.id, Some(&now.key))) {
             console::warning(format!(
                 "{}: the waiver of {} matches nothing in the model",

@@ -4,14 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::flags::{ModelArg, SearchFlags};
-use super::{Failure, Verdict, console};
+use super::{Exit, Failure, console};
 use crate::check;
 use crate::finding::Outcome;
 use crate::finding::trace::file::paths_in;
 use crate::output::style::{count, plain};
 use crate::source::files::{self, FileError};
 use crate::testing::cases::file::{Case, Tier};
-use crate::testing::cases::{self, Scope};
+use crate::testing::cases::{self, UnderTest};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  disproof cases model.yaml --out cases --scope billing")]
@@ -31,9 +31,9 @@ pub struct Args {
     search: SearchFlags,
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
-    let model = args.model.load()?;
-    let scope = Scope::of(&model, &args.scope).map_err(Failure::Usage)?;
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    let model = args.model.load_conseqa("cases")?;
+    let scope = UnderTest::of(&model, &args.scope).map_err(Failure::Usage)?;
     let findings = check::check(&model, &args.search.options())?;
     let (cases, left_out) = cases::generate(&model, &findings.results, &scope, args.tier);
     write(&args.out, &cases)?;
@@ -63,7 +63,7 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
             count(undecided, "search result")
         ));
     }
-    Ok(Verdict::Pass)
+    Ok(Exit::Pass)
 }
 
 /// Afterwards the folder holds these cases and no others, so that `drive` never runs a stale one.

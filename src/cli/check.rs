@@ -8,9 +8,9 @@ use clap::builder::NonEmptyStringValueParser;
 use super::flags::{self, ModelArg, SearchFlags};
 use super::gating::GateFlags;
 use super::reporter::{OutputFlags, Reporter};
-use super::{Failure, Verdict, live, watch};
-use crate::check::{Options, Shard};
-use crate::gate::run::{Run, Setup};
+use super::{Exit, Failure, live, watch};
+use crate::check::{self, Options, Shard};
+use crate::finding::run::Run;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,7 +56,7 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
     }
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
+pub fn run(args: Args) -> Result<Exit, Failure> {
     if !args.watch {
         return once(&args, flags::interrupt());
     }
@@ -65,8 +65,8 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
     watch::repeat(&watched, |interrupt| once(&args, interrupt))
 }
 
-fn once(args: &Args, interrupt: Arc<AtomicBool>) -> Result<Verdict, Failure> {
-    let model = args.model.load()?;
+fn once(args: &Args, interrupt: Arc<AtomicBool>) -> Result<Exit, Failure> {
+    let model = &*args.model.load()?;
     let options = Options {
         only: args.only.clone(),
         shard: args.shard,
@@ -75,8 +75,8 @@ fn once(args: &Args, interrupt: Arc<AtomicBool>) -> Result<Verdict, Failure> {
         interrupt,
         ..args.search.options()
     };
-    let setup = Setup::new(&args.model.path()?, &model, &options);
-    let mut reporter = Reporter::new(&args.output, &args.gate, &setup)?.with_model(&model);
-    let findings = live::check(&model, &options, |found| reporter.show_early(found))?;
+    let setup = check::setup(&args.model.path()?, model, &options);
+    let mut reporter = Reporter::new(&args.output, &args.gate, &setup)?.with_model(model);
+    let findings = live::check(model, &options, |found| reporter.show_early(found))?;
     reporter.finish(&Run { setup, findings })
 }

@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Failure, Verdict, console};
+use super::{Cli, Exit, Failure, console};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,9 +17,9 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
+pub fn run(args: Args) -> Result<Exit, Failure> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "disproof", &mut script);
     console::print_data(&String::from_utf8_lossy(&script));
-    Ok(Verdict::Pass)
+    Ok(Exit::Pass)
 }

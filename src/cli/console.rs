@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 
 use anstream::{AutoStream, ColorChoice};
 
-use super::Failure;
 use crate::output::style::{BAD, BOLD, WARN, paint, plain};
+use crate::source::LoadError;
 
 /// The first write to standard output that failed for another reason than a closed pipe.
 static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
@@ -31,8 +31,8 @@ fn send(mut out: impl Write, text: &str) {
 }
 
 /// Fails if some output did not reach its reader.
-pub fn delivered() -> Result<(), Failure> {
-    LOST_OUTPUT.get().map_or(Ok(()), |message| Err(Failure::Usage(message.clone())))
+pub fn delivered() -> Result<(), String> {
+    LOST_OUTPUT.get().cloned().map_or(Ok(()), Err)
 }
 
 /// As [`print`], to standard error.
@@ -58,8 +58,8 @@ fn labelled(label: String, message: impl Display) {
     eprint(&format!("{label} {}\n", lines.join("\n  ")));
 }
 
-pub fn stderr_has_colour() -> bool {
-    AutoStream::choice(&io::stderr()) != ColorChoice::Never
+pub fn load_error(error: &LoadError) {
+    eprint(&(error.render(AutoStream::choice(&io::stderr()) != ColorChoice::Never) + "\n"));
 }
 
 /// Where to wrap standard output. `None` if it is not a terminal.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::flags::{duration, interrupt};
-use super::{Failure, Verdict, console};
+use super::{Exit, Failure, console};
 use crate::finding::trace::file::paths_in;
 use crate::output::style::{BAD, DIM, GOOD, WARN, count, paint, plain};
 use crate::source::files::{self, FileError};
@@ -37,7 +37,7 @@ pub struct Args {
     timeout: Duration,
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
+pub fn run(args: Args) -> Result<Exit, Failure> {
     let cases = load(&args)?;
     let mut results = Results { format: FORMAT, tier: Tier::Domain, results: Vec::new() };
     // Whatever happens next, the passes of an earlier run must not stay behind as this run's.
@@ -62,9 +62,9 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
         "\n{total} at tier {tier}: {passed} passed, {failed} failed, {inconclusive} inconclusive\n"
     ));
     Ok(match (failed, inconclusive) {
-        (0, 0) => Verdict::Pass,
-        (0, _) => Verdict::Incomplete,
-        _ => Verdict::Fail,
+        (0, 0) => Exit::Pass,
+        (0, _) => Exit::Incomplete,
+        _ => Exit::Fail,
     })
 }
 

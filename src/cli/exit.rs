@@ -4,11 +4,13 @@ use std::process::ExitCode;
 
 use super::console;
 use crate::check::CheckError;
+use crate::output::terminal;
+use crate::source::LoadError;
 use crate::source::files::FileError;
 
 /// The end of a command that did its work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Exit {
     Pass,
     Fail,
     /// It would pass, but a limit or an interrupt left something undecided.
@@ -32,10 +34,21 @@ impl From<FileError> for Failure {
     }
 }
 
+/// Prints the errors, since they have colour and excerpts of their own.
+impl From<LoadError> for Failure {
+    fn from(error: LoadError) -> Self {
+        console::load_error(&error);
+        Self::Reported
+    }
+}
+
 impl From<CheckError> for Failure {
     fn from(error: CheckError) -> Self {
         match error {
             CheckError::Usage(message) => Self::Usage(message),
+            CheckError::Runtime { message, trace } => {
+                Self::Usage(format!("{message}\nThese steps lead there:\n{}", terminal::plain_steps(&trace)))
+            }
             CheckError::Internal(message) => Self::Internal(message),
         }
     }
@@ -54,13 +67,13 @@ impl Failure {
 }
 
 /// Reports a failure, and chooses the exit code.
-pub fn code(result: Result<Verdict, Failure>) -> ExitCode {
-    let result = result.and_then(|verdict| console::delivered().map(|()| verdict));
+pub fn code(result: Result<Exit, Failure>) -> ExitCode {
+    let result = result.and_then(|verdict| console::delivered().map(|()| verdict).map_err(Failure::Usage));
     ExitCode::from(match result.inspect_err(Failure::report) {
-        Ok(Verdict::Pass) => 0,
-        Ok(Verdict::Fail) => 1,
+        Ok(Exit::Pass) => 0,
+        Ok(Exit::Fail) => 1,
         Err(Failure::Usage(_) | Failure::Reported) => 2,
-        Ok(Verdict::Incomplete) => 3,
+        Ok(Exit::Incomplete) => 3,
         Err(Failure::Internal(_)) => 4,
     })
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use std::{env, io, thread};
 
 use super::flags::{BoundFlags, ModelArg};
-use super::{Failure, Verdict, console};
-use crate::check::{self, Options};
-use crate::explore;
+use super::{Exit, Failure, console};
+use crate::check::Options;
+use crate::conseqa::decide::{explorable, explorer};
 use crate::output::style::plain;
 use crate::output::words::bound_flags;
 
@@ -28,18 +28,18 @@ pub struct Args {
     assume_worst: bool,
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
-    let model = args.model.load()?;
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    let model = args.model.load_conseqa("explore")?;
     let id = &args.only;
     let options =
         Options { bounds: args.bounds.bounds(), assume_worst: args.assume_worst, ..Options::default() };
-    let system = check::explorable(&model, id, &options)?;
+    let system = explorable(&model, id, &options)?;
     let claim = format!("{id}, within {}", bound_flags(options.bounds));
     let address = free_address(args.port).map_err(|error| {
         Failure::Usage(format!("port {} cannot be used: {error}\nchoose another with --port", args.port))
     })?;
     enter_empty_folder().map_err(|error| Failure::Usage(format!("cannot change folder: {error}")))?;
-    let server = thread::spawn(move || explore::serve(system, claim, address));
+    let server = thread::spawn(move || explorer::serve(system, claim, address));
     while !server.is_finished() && TcpStream::connect(address).is_err() {
         thread::sleep(Duration::from_millis(10));
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::flags::{ModelArg, SearchFlags};
-use super::{Failure, Verdict, console};
+use super::{Exit, Failure, console};
 use crate::check::Options;
 use crate::conseqa::fix;
 use crate::finding::Outcome;
@@ -44,8 +44,8 @@ pub struct Args {
     search: SearchFlags,
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
-    let model = args.model.load()?;
+pub fn run(args: Args) -> Result<Exit, Failure> {
+    let model = args.model.load_conseqa("fix")?;
     let original = &model.sources;
     let is_folder = crate::conseqa::read::is_project(original);
     if let Some(out) = args.out.as_deref().filter(|out| is_folder && out.join(".conseqa").exists()) {
@@ -71,9 +71,9 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
         None => {}
     }
     Ok(match (plan.leaves(Outcome::Disproven), plan.leaves(Outcome::Incomplete)) {
-        (true, _) => Verdict::Fail,
-        (_, true) => Verdict::Incomplete,
-        _ => Verdict::Pass,
+        (true, _) => Exit::Fail,
+        (_, true) => Exit::Incomplete,
+        _ => Exit::Pass,
     })
 }
 

@@ -1,5 +1,6 @@
 //! Flags that several subcommands share. `#[command(flatten)]` them.
 
+use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -8,11 +9,12 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum, value_parser};
 
-use super::{Failure, console};
+use super::Failure;
 use crate::check::{Method, Options};
 use crate::conseqa::model::Model;
 use crate::conseqa::read;
 use crate::finding::trace::Bounds;
+use crate::language::{self, AnyModel};
 use crate::search::Engine;
 
 #[derive(Args, Clone)]
@@ -37,10 +39,18 @@ impl ModelArg {
     }
 
     /// Loads the model, or prints all its errors.
-    pub fn load(&self) -> Result<Model, Failure> {
-        read::load(&self.path()?).map_err(|error| {
-            console::eprint(&(error.render(console::stderr_has_colour()) + "\n"));
-            Failure::Reported
+    pub fn load(&self) -> Result<AnyModel, Failure> {
+        Ok(language::load(&self.path()?)?)
+    }
+
+    /// For a command that works on Conseqa's declarations.
+    pub fn load_conseqa(&self, command: &str) -> Result<Model, Failure> {
+        let (path, model): (_, Box<dyn Any>) = (self.path()?, self.load()?);
+        model.downcast().map(|model| *model).map_err(|_| {
+            let path = path.display();
+            Failure::Usage(format!(
+                "`disproof {command}` applies only to Conseqa models, and {path} is not one"
+            ))
         })
     }
 }

@@ -7,13 +7,14 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
 use super::{Failure, console};
+use crate::finding::ClaimId;
+use crate::finding::run::{Run, Setup};
 use crate::gate::baseline::Baseline;
 use crate::gate::date::Date;
 use crate::gate::ledger::feature::FeatureSources;
 use crate::gate::ledger::record::Recorder;
 use crate::gate::ledger::store;
 use crate::gate::policy::{FailOn, Policy};
-use crate::gate::run::{Run, Setup, is_hazard};
 use crate::gate::{Gate, Judgement, waivers};
 use crate::output::earlier;
 use crate::source::files;
@@ -80,7 +81,8 @@ impl GateFlags {
     /// A gate that `--only` leaves nothing to look at must not pass.
     pub fn require_a_subject(&self, run: &Run) -> Result<(), Failure> {
         let policy = self.policy();
-        let is_asked_for = |id: &String| policy.0.iter().any(|word| word.is_about_hazards() == is_hazard(id));
+        let is_asked_for =
+            |id: &ClaimId| policy.0.iter().any(|word| word.is_about_hazards() == id.is_hazard());
         let unfiltered = run.setup.settings.only.is_empty() || run.setup.shard.is_some();
         let is_default = self.fail_on.is_empty() && !self.require_proven;
         if unfiltered || is_default || run.findings.results.iter().any(|finding| is_asked_for(&finding.id)) {

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Failure, Verdict, console};
+use super::{Exit, Failure, console};
 use crate::output::style::plain;
 use crate::source::files::{FileError, folder_of};
 
@@ -24,7 +24,7 @@ pub struct Args {
 
 const DEFAULT_NAME: &str = "model.yaml";
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
+pub fn run(args: Args) -> Result<Exit, Failure> {
     let is_folder = args.path.is_dir() || args.path.to_string_lossy().ends_with(std::path::is_separator);
     let path = if is_folder { args.path.join(DEFAULT_NAME) } else { args.path };
     create(&path).map_err(|error| match error.kind() {
@@ -40,7 +40,7 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
          disproof check {word}   shows it\n  \
          disproof fix {word}     proposes a repair\n"
     ));
-    Ok(Verdict::Pass)
+    Ok(Exit::Pass)
 }
 
 /// The file appears whole or not at all, and only if its name is free.

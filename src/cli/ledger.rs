@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use itertools::Itertools;
 
-use super::{Failure, Verdict, console};
+use super::{Exit, Failure, console};
 use crate::gate::date::Date;
 use crate::gate::ledger::entry::{Entry, Feature, Status};
 use crate::gate::ledger::{History, Ledger, store};
@@ -84,7 +84,7 @@ fn not_blank(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("it must say something") } else { Ok(text.to_owned()) }
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
+pub fn run(args: Args) -> Result<Exit, Failure> {
     let today = &Date::today();
     let ledger = store::read(&args.ledger)?;
     let view = match args.action.unwrap_or(Action::Status) {
@@ -112,7 +112,7 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
     } else {
         console::print(&view.text)
     }
-    Ok(Verdict::Pass)
+    Ok(Exit::Pass)
 }
 
 fn entries_of<'a>(histories: &[&'a History]) -> Vec<&'a Entry> {

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
-use crate::check::{self, CheckError, Options, Progress};
-use crate::conseqa::model::Model;
+use crate::check::{self, CheckError, Checkable, Options, Progress};
 use crate::finding::{Finding, Findings};
 use crate::output::style::plain;
 
@@ -22,7 +21,7 @@ enum News {
 
 /// `show` gets each disproof at most once, and none if the run is short.
 pub fn check(
-    model: &Model,
+    model: &dyn Checkable,
     options: &Options,
     show: impl FnMut(&[Finding]) + Send,
 ) -> Result<Findings, CheckError> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::gating::GateFlags;
 use super::reporter::{OutputFlags, Reporter};
-use super::{Failure, Verdict};
+use super::{Exit, Failure};
 use crate::gate::shards;
 use crate::output::json;
 
@@ -26,7 +26,7 @@ pub struct Args {
     gate: GateFlags,
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
+pub fn run(args: Args) -> Result<Exit, Failure> {
     let read = |path: &PathBuf| json::read(path).map(|run| (path.display().to_string(), run));
     let shards = args.results.iter().map(read).collect::<Result<_, _>>()?;
     let run = shards::merge(shards).map_err(Failure::Usage)?;

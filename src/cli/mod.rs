@@ -1,4 +1,4 @@
-//! The command line. Each subcommand is one file with `Args` and `run(Args) -> Result<Verdict, Failure>`.
+//! The command line. Each subcommand is one file with `Args` and `run(Args) -> Result<Exit, Failure>`.
 
 mod assure;
 mod cases;
@@ -28,7 +28,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use exit::{Failure, Verdict};
+use exit::{Exit, Failure};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -78,7 +78,7 @@ enum Command {
     Completions(completions::Args),
 }
 
-fn dispatch(command: Command) -> Result<Verdict, Failure> {
+fn dispatch(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Check(args) => check::run(*args),
         Command::Replay(args) => replay::run(args),
@@ -101,7 +101,7 @@ pub fn run_command_line() -> ExitCode {
     exit::code(panic::catch_unwind(run).unwrap_or_else(|_| Err(Failure::Internal("it panicked".into()))))
 }
 
-fn run() -> Result<Verdict, Failure> {
+fn run() -> Result<Exit, Failure> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     if implies_check(words.get(1)) {
         words.insert(1, "check".into());

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::flags::ModelArg;
-use super::{Failure, Verdict, console};
-use crate::check::{self, CheckError, Replay};
-use crate::conseqa::model::Model;
+use super::{Exit, Failure, console};
+use crate::check::{CheckError, Checkable};
+use crate::finding::Replay;
+use crate::finding::run::ModelFile;
 use crate::finding::trace::{self, Trace};
-use crate::gate::run::ModelFile;
 use crate::output::terminal::replayed;
 use crate::output::{itf, mermaid};
 use crate::source::files::{self, FileError};
@@ -44,13 +44,13 @@ enum Format {
     Itf,
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
+pub fn run(args: Args) -> Result<Exit, Failure> {
     let (model_arg, traces) = split(&args.paths)?;
-    let model = model_arg.load()?;
-    let model_file = ModelFile::new(&model_arg.path()?, &model);
+    let model = &*model_arg.load()?;
+    let model_file = ModelFile::new(&model_arg.path()?, model.sources());
     let (mut results, mut invalid) = (Vec::new(), false);
     for path in trace_files(traces)? {
-        match replay(&model, &path) {
+        match replay(model, &path) {
             Ok((trace, result)) => {
                 if !args.json && args.format == Format::Text {
                     console::print(&replayed::one(&model_file, &path, &trace, &result, console::width()));
@@ -77,8 +77,8 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
     }
     match (invalid, violating) {
         (true, _) => Err(Failure::Reported),
-        (_, 0) => Ok(Verdict::Pass),
-        _ => Ok(Verdict::Fail),
+        (_, 0) => Ok(Exit::Pass),
+        _ => Ok(Exit::Fail),
     }
 }
 
@@ -112,9 +112,9 @@ fn trace_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, FileError> {
     Ok(files)
 }
 
-fn replay(model: &Model, path: &Path) -> Result<(Trace, Replay), Failure> {
+fn replay(model: &dyn Checkable, path: &Path) -> Result<(Trace, Replay), Failure> {
     let trace = trace::file::load(path)?;
-    match check::replay(model, &trace) {
+    match model.replay(&trace) {
         Ok(result) => Ok((trace, result)),
         Err(CheckError::Usage(message)) => Err(FileError::new(path, message).into()),
         Err(error) => Err(error.into()),

@@ -7,15 +7,15 @@ use clap::{Args, value_parser};
 use itertools::Itertools;
 
 use super::gating::GateFlags;
-use super::{Failure, Verdict, console, viz};
-use crate::conseqa::model::Model;
-use crate::finding::Finding;
+use super::{Exit, Failure, console, viz};
+use crate::check::Checkable;
+use crate::finding::run::{Run, Setup};
 use crate::finding::trace;
-use crate::gate::run::{Run, Setup};
+use crate::finding::{ClaimId, Finding};
 use crate::gate::{Gate, Judgement, Standing};
 use crate::output::report::{self, Report};
 use crate::output::terminal::Terminal;
-use crate::output::{json, junit, markdown, sarif, words};
+use crate::output::{json, junit, markdown, sarif};
 use crate::source::files;
 
 #[derive(Args, Clone)]
@@ -91,9 +91,9 @@ pub struct Reporter<'a> {
     flags: &'a OutputFlags,
     gating: &'a GateFlags,
     gate: Gate,
-    model: Option<&'a Model>,
+    model: Option<&'a dyn Checkable>,
     terminal: Terminal,
-    saved: HashMap<String, PathBuf>,
+    saved: HashMap<ClaimId, PathBuf>,
     failures: Vec<Failure>,
 }
 
@@ -112,7 +112,7 @@ impl<'a> Reporter<'a> {
     }
 
     /// Without this, `--html` reads the model again.
-    pub fn with_model(self, model: &'a Model) -> Self {
+    pub fn with_model(self, model: &'a dyn Checkable) -> Self {
         Self { model: Some(model), ..self }
     }
 
@@ -122,12 +122,12 @@ impl<'a> Reporter<'a> {
         drop(self.save_traces(found));
         if self.flags.printed_formats() == 0 {
             let is_news =
-                |finding: &&Finding| !words::is_hazard(finding) && !self.gate.rule(finding).is_excused();
+                |finding: &&Finding| !finding.id.is_hazard() && !self.gate.rule(finding).is_excused();
             console::print(&self.terminal.traces(found.iter().filter(is_news), &self.saved));
         }
     }
 
-    pub fn finish(mut self, run: &Run) -> Result<Verdict, Failure> {
+    pub fn finish(mut self, run: &Run) -> Result<Exit, Failure> {
         self.gating.require_a_subject(run)?;
         let mut judgement = self.gate.judge(run);
         let recorded = self.gating.record(run, &self.gate.today, &mut judgement);
@@ -142,9 +142,9 @@ impl<'a> Reporter<'a> {
         self.failures.iter().for_each(Failure::report);
         match judgement.standing() {
             _ if !self.failures.is_empty() => Err(Failure::Reported),
-            Standing::Passed | Standing::VerifiedWithDebt => Ok(Verdict::Pass),
-            Standing::Incomplete => Ok(Verdict::Incomplete),
-            Standing::Failed => Ok(Verdict::Fail),
+            Standing::Passed | Standing::VerifiedWithDebt => Ok(Exit::Pass),
+            Standing::Incomplete => Ok(Exit::Incomplete),
+            Standing::Failed => Ok(Exit::Fail),
         }
     }
 

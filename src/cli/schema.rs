@@ -1,6 +1,6 @@
 //! `disproof schema`.
 
-use super::{Failure, Verdict, console};
+use super::{Exit, Failure, console};
 use crate::conseqa::model::NEWEST_DSL;
 use crate::conseqa::read::json_schema;
 use crate::source::files::json_text;
@@ -21,7 +21,7 @@ pub struct Args {
     dsl: u8,
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
+pub fn run(args: Args) -> Result<Exit, Failure> {
     console::print_data(&json_text(&json_schema(args.dsl)));
-    Ok(Verdict::Pass)
+    Ok(Exit::Pass)
 }

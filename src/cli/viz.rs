@@ -4,17 +4,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::flags::{ModelArg, SearchFlags};
-use super::{Failure, Verdict, console};
-use crate::check;
-use crate::conseqa::model::Model;
-use crate::conseqa::read;
+use super::{Exit, Failure, console};
+use crate::check::{self, Checkable};
+use crate::finding::Finding;
+use crate::finding::run::{ModelFile, Run};
 use crate::gate::date::Date;
-use crate::gate::run::{ModelFile, Run};
 use crate::gate::{Gate, waivers};
+use crate::language::{self, AnyModel};
 use crate::output::html::{self, Page};
 use crate::output::report::Report;
 use crate::output::style::plain;
-use crate::source::LoadError;
 use crate::source::files;
 
 #[derive(clap::Args)]
@@ -49,7 +48,7 @@ pub struct Args {
     search: SearchFlags,
 }
 
-pub fn run(args: Args) -> Result<Verdict, Failure> {
+pub fn run(args: Args) -> Result<Exit, Failure> {
     let path = args.model.path()?;
     let out = args.out.clone().or_else(|| (!args.json && !args.example_report).then(|| default_out(&path)));
     if let Some(out) = &out {
@@ -57,8 +56,8 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
     }
     let (model, is_valid) = load(&path, &args)?;
     let text = match args.example_report {
-        true => files::json_text(&Report::scaffold(&model)),
-        false => page_text(&args, &path, &model, is_valid)?,
+        true => files::json_text(&Report::scaffold(model.edition().revision, &model.requirements())),
+        false => page_text(&args, &path, &*model, is_valid)?,
     };
     match out {
         Some(out) => {
@@ -67,20 +66,22 @@ pub fn run(args: Args) -> Result<Verdict, Failure> {
         }
         None => console::print_data(&text),
     }
-    Ok(Verdict::Pass)
+    Ok(Exit::Pass)
 }
 
 /// A model that breaks a rule can still be drawn, as long as its ids resolve. It cannot be checked.
-fn load(path: &Path, args: &Args) -> Result<(Model, bool), Failure> {
-    let print = |error: &LoadError| console::eprint(&(error.render(console::stderr_has_colour()) + "\n"));
-    let loaded =
-        if args.verify { read::load(path).map(|model| (model, None)) } else { read::load_lenient(path) };
-    let (model, broken_rules) = loaded.inspect_err(print).map_err(|_| Failure::Reported)?;
-    let broken_rules = broken_rules.filter(|_| !args.no_validate).inspect(print);
+fn load(path: &Path, args: &Args) -> Result<(AnyModel, bool), Failure> {
+    let (model, broken_rules) =
+        if args.verify { (language::load(path)?, None) } else { language::load_lenient(path)? };
+    let broken_rules = broken_rules.filter(|_| !args.no_validate).inspect(console::load_error);
     Ok((model, broken_rules.is_none()))
 }
 
-fn page_text(args: &Args, path: &Path, model: &Model, is_valid: bool) -> Result<String, Failure> {
+fn new_page<'a>(title: &'a str, model: &'a dyn Checkable, requirements: &'a [Finding]) -> Page<'a> {
+    Page::new(title, model.sources(), model.edition().revision, model.outline(), requirements)
+}
+
+fn page_text(args: &Args, path: &Path, model: &dyn Checkable, is_valid: bool) -> Result<String, Failure> {
     let report = args
         .report
         .as_ref()
@@ -89,7 +90,8 @@ fn page_text(args: &Args, path: &Path, model: &Model, is_valid: bool) -> Result<
     let waivers = args.waivers.as_deref().map(waivers::read).transpose()?.unwrap_or_default();
     let findings = args.verify.then(|| check::check(model, &args.search.options())).transpose()?;
     let title = args.title.clone().unwrap_or_else(|| html::default_title(path));
-    let mut page = Page::new(&title, model);
+    let requirements = model.requirements();
+    let mut page = new_page(&title, model, &requirements);
     if !is_valid {
         page.warnings.push("The model is invalid; `disproof check` lists its errors.".into());
     }
@@ -97,7 +99,7 @@ fn page_text(args: &Args, path: &Path, model: &Model, is_valid: bool) -> Result<
         page.add_findings(findings);
     }
     if let Some(report) = &report {
-        page.add_report(model, report);
+        page.add_report(report);
     }
     page.add_waivers(&waivers, &Date::today());
     page.warnings.iter().for_each(console::warning);
@@ -105,20 +107,21 @@ fn page_text(args: &Args, path: &Path, model: &Model, is_valid: bool) -> Result<
 }
 
 /// The page of `check --html`. A merged run has no model at hand, so it is read again.
-pub fn write_run(out: &Path, run: &Run, model: Option<&Model>, gate: &Gate) -> Result<(), Failure> {
+pub fn write_run(out: &Path, run: &Run, model: Option<&dyn Checkable>, gate: &Gate) -> Result<(), Failure> {
     let path = Path::new(&run.setup.model.path);
     let model = match model {
         Some(model) => model,
-        None => &ModelArg { model: Some(path.into()) }.load()?,
+        None => &*ModelArg { model: Some(path.into()) }.load()?,
     };
-    if ModelFile::new(path, model).digest != run.setup.model.digest {
+    if ModelFile::new(path, model.sources()).digest != run.setup.model.digest {
         return Err(Failure::Usage(format!(
             "{} has changed since it was checked, so --html cannot draw it",
             path.display()
         )));
     }
     let title = html::default_title(path);
-    let mut page = Page::new(&title, model);
+    let requirements = model.requirements();
+    let mut page = new_page(&title, model, &requirements);
     page.add_findings(&run.findings);
     page.add_waivers(&gate.waivers, &gate.today);
     Ok(files::write(out, page.html())?)

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use super::{Failure, Verdict, console, flags};
+use super::{Exit, Failure, console, flags};
 
 /// Polling sees an editor's save whether it rewrites or replaces the file, on any file system.
 const POLL: Duration = Duration::from_millis(100);
@@ -17,8 +17,8 @@ type Snapshot = Vec<(PathBuf, u64, Option<SystemTime>)>;
 /// Ends at Ctrl-C, with the last run's result. A change interrupts the run that it makes stale.
 pub fn repeat(
     paths: &[PathBuf],
-    run: impl Fn(Arc<AtomicBool>) -> Result<Verdict, Failure>,
-) -> Result<Verdict, Failure> {
+    run: impl Fn(Arc<AtomicBool>) -> Result<Exit, Failure>,
+) -> Result<Exit, Failure> {
     let quit = flags::interrupt();
     loop {
         let before = snapshot(paths);

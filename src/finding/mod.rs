@@ -1,10 +1,15 @@
 //! What a run found, as plain data. Gates and outputs read only this, so they need no model.
 
+mod id;
+pub mod outline;
+pub mod run;
+mod subject;
 pub mod trace;
 
 use serde::{Deserialize, Serialize};
 
-use crate::conseqa::model::{Model, Obligation, Property};
+pub use self::id::ClaimId;
+pub use self::subject::{Hazard, Property, Subject};
 use crate::finding::trace::{Bounds, Trace};
 use crate::source::Location;
 
@@ -39,52 +44,9 @@ impl Outcome {
     }
 }
 
-/// A fault that no requirement covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Hazard {
-    Deadlock,
-    MessageIdentity,
-    Refused,
-    LostWork,
-    StaleReplay,
-    SplitOutcome,
-}
-
-impl Hazard {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Deadlock => "deadlock",
-            Self::MessageIdentity => "message_identity",
-            Self::Refused => "refused",
-            Self::LostWork => "lost_work",
-            Self::StaleReplay => "stale_replay",
-            Self::SplitOutcome => "split_outcome",
-        }
-    }
-}
-
-/// What a finding is about.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Subject {
-    Obligation {
-        property: Property,
-        operation: String,
-        transaction: Option<String>,
-        requirement: usize,
-    },
-    /// `subject` is the data model, channel, transaction or operation; `operation` is the one that holds it.
-    Hazard {
-        hazard: Hazard,
-        subject: String,
-        operation: Option<String>,
-    },
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Scope {
+pub enum ProofScope {
     L0Only,
     RuntimeDependent,
 }
@@ -107,7 +69,7 @@ pub struct Evidence {
 /// The verdict on one obligation or hazard.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
-    pub id: String,
+    pub id: ClaimId,
     /// An obligation's requirement key as text, which stays the same when indices shift.
     pub key: Option<String>,
     pub subject: Subject,
@@ -116,7 +78,7 @@ pub struct Finding {
     pub location: Location,
     pub outcome: Outcome,
     /// For a proof.
-    pub scope: Option<Scope>,
+    pub scope: Option<ProofScope>,
     /// For an obligation that the prover tried and could not prove, whatever its property.
     pub remedy: Option<Remedy>,
     pub assumptions: Vec<String>,
@@ -133,22 +95,8 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// An obligation that nothing has been found out about.
-    pub(crate) fn undecided(model: &Model, obligation: &Obligation) -> Self {
-        let subject = Subject::Obligation {
-            property: obligation.property,
-            operation: model[obligation.operation].name.clone(),
-            transaction: obligation.transaction.map(|id| model[id].name.clone()),
-            requirement: obligation.requirement,
-        };
-        let (summary, location) = (model.summary(obligation), model.sources.locate(obligation.origin));
-        Self {
-            key: Some(model.key_text(&obligation.key)),
-            ..Self::blank(obligation.id.clone(), subject, summary, location)
-        }
-    }
-
-    pub(crate) fn blank(id: String, subject: Subject, summary: String, location: Location) -> Self {
+    /// A claim that nothing has been found out about.
+    pub(crate) fn blank(id: ClaimId, subject: Subject, summary: String, location: Location) -> Self {
         Self {
             id,
             key: None,
@@ -186,7 +134,7 @@ pub struct Findings {
     pub dsl: Option<u8>,
     pub bounds: Bounds,
     /// The id of each obligation and hazard of the model, selected or not, in report order.
-    pub all_ids: Vec<String>,
+    pub all_ids: Vec<ClaimId>,
     /// The selected obligations, then the selected hazards, in report order.
     pub results: Vec<Finding>,
     /// Model-wide remarks that change no verdict.
@@ -195,4 +143,15 @@ pub struct Findings {
     pub cutoff: Option<Cutoff>,
     /// After a cut-off, the largest bounds at which everything finished.
     pub finished: Option<Bounds>,
+}
+
+/// What a saved trace does on a model as it is now.
+#[derive(Clone, Debug)]
+pub enum Replay {
+    /// It still violates its property. This is the trace as it ran, with today's locations.
+    Violates(Box<Trace>),
+    /// The step with this index can no longer happen.
+    Blocked { step: usize, reason: String },
+    /// Every step still happens, but the property holds.
+    Harmless,
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::run::{Requirement, family, is_hazard};
-use crate::finding::Outcome;
+use crate::finding::run::Requirement;
+use crate::finding::{ClaimId, Outcome};
 
 /// What a baseline says of one obligation or hazard.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Earlier {
-    pub id: String,
+    pub id: ClaimId,
     pub key: Option<String>,
     /// `None` is a report's `unknown`, which stands for any outcome between `proven` and `disproven`.
     pub outcome: Option<Outcome>,
@@ -35,7 +35,7 @@ impl Earlier {
 
 #[derive(Clone, Debug, Default)]
 pub struct Baseline {
-    by_todays_id: HashMap<String, Earlier>,
+    by_todays_id: HashMap<ClaimId, Earlier>,
     /// Obligations that the model no longer has.
     pub vanished: Vec<Earlier>,
 }
@@ -46,14 +46,14 @@ impl Baseline {
         let keys: HashMap<&str, &String> = requirements.iter().map(|now| (&*now.id, &now.key)).collect();
         let (in_place, displaced): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| {
             let same_key = |key: &&String| entry.key.as_ref().is_none_or(|old| old == *key);
-            is_hazard(&entry.id) || keys.get(&*entry.id).is_some_and(same_key)
+            entry.id.is_hazard() || keys.get(&*entry.id).is_some_and(same_key)
         });
         let mut by_todays_id: HashMap<_, _> =
             in_place.into_iter().map(|entry| (entry.id.clone(), entry)).collect();
         let mut vanished = Vec::new();
         for entry in displaced {
             let moved_to = requirements.iter().find(|now| {
-                family(&now.id) == family(&entry.id)
+                now.id.family() == entry.id.family()
                     && entry.key.as_ref() == Some(&now.key)
                     && !by_todays_id.contains_key(&now.id)
             });
@@ -71,7 +71,7 @@ impl Baseline {
 
     /// Hazards that had a trace, in order of id.
     pub fn hazards_found(&self) -> Vec<&Earlier> {
-        let found = |entry: &&Earlier| is_hazard(&entry.id) && entry.outcome >= Some(Outcome::Conditional);
+        let found = |entry: &&Earlier| entry.id.is_hazard() && entry.outcome >= Some(Outcome::Conditional);
         let mut hazards: Vec<_> = self.by_todays_id.values().filter(found).collect();
         hazards.sort_by_key(|entry| &entry.id);
         hazards

@@ -5,7 +5,6 @@ pub mod date;
 pub mod ledger;
 mod notices;
 pub mod policy;
-pub mod run;
 pub mod shards;
 pub mod waivers;
 
@@ -13,10 +12,10 @@ use baseline::{Baseline, Earlier};
 use date::Date;
 pub use notices::{Notice, NoticeKind};
 use policy::Policy;
-use run::Run;
 use waivers::Waiver;
 
-use crate::finding::{Finding, Outcome};
+use crate::finding::run::Run;
+use crate::finding::{ClaimId, Finding, Outcome};
 
 pub struct Gate {
     pub policy: Policy,
@@ -74,7 +73,7 @@ pub struct Judgement {
     /// One for each of the run's results.
     pub rulings: Vec<Ruling>,
     /// The baseline's obligations that the model no longer has.
-    pub vanished: Vec<(String, Ruling)>,
+    pub vanished: Vec<(ClaimId, Ruling)>,
     /// How many results that the gate needs were left incomplete.
     pub undecided: usize,
     pub notices: Vec<Notice>,

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::baseline::Baseline;
-use super::run::{Run, family};
 use super::waivers::Waiver;
 use super::{Gate, Judgement, Ruling};
 use crate::finding::Outcome;
+use crate::finding::run::Run;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Notice {
@@ -93,13 +93,13 @@ fn waiver_trouble(waiver: &Waiver, run: &Run, judgement: &Judgement) -> Option<S
     let named = requirements.iter().find(|now| now.id == waiver.id);
     let moved = requirements
         .iter()
-        .find(|now| family(&now.id) == family(&waiver.id) && Some(&now.key) == waiver.key.as_ref())
+        .find(|now| now.id.family() == waiver.id.family() && Some(&now.key) == waiver.key.as_ref())
         .map(|now| format!("; its requirement has shifted to {}", now.id))
         .unwrap_or_default();
     if let Some(now) = named.filter(|now| !waiver.names(&now.id, Some(&now.key))) {
         return Some(format!("has lapsed, since this id now has the key ({}){moved}", now.key));
     }
-    let hazards_left_out = run.setup.settings.no_hazards && super::run::is_hazard(&waiver.id);
+    let hazards_left_out = run.setup.settings.no_hazards && waiver.id.is_hazard();
     if !run.findings.all_ids.contains(&waiver.id) && !hazards_left_out {
         return Some(format!("matches nothing in the model{moved}"));
     }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::run::Run;
+use crate::finding::ClaimId;
+use crate::finding::run::Run;
 use crate::finding::trace::Bounds;
 
 /// Each run comes with the name of its file, for errors.
@@ -21,7 +22,7 @@ pub fn merge(mut shards: Vec<(String, Run)>) -> Result<Run, String> {
     let mut merged = first.clone();
     merged.setup.shard = None;
     let all = || shards.iter().map(|(_, run)| &run.findings);
-    let order: HashMap<&String, usize> = first.findings.all_ids.iter().zip(0..).collect();
+    let order: HashMap<_, usize> = first.findings.all_ids.iter().zip(0..).collect();
     let results = all().flat_map(|findings| &findings.results);
     if let Some(id) = results.clone().map(|finding| &finding.id).duplicates().next() {
         return Err(format!("{id} is in more than one shard"));
@@ -67,7 +68,7 @@ fn require_each_once(shards: &[(String, Run)]) -> Result<(), String> {
 
 fn require_all_results(merged: &Run) -> Result<(), String> {
     let only = &merged.setup.settings.only;
-    let selected = |id: &&String| only.is_empty() || only.iter().any(|text| id.contains(text));
+    let selected = |id: &&ClaimId| only.is_empty() || only.iter().any(|text| id.contains(text));
     let mut expected = merged.setup.requirements.iter().map(|requirement| &requirement.id).filter(selected);
     match expected.find(|&id| merged.findings.results.iter().all(|finding| finding.id != *id)) {
         Some(id) => Err(format!("no shard has a result for {id}")),

@@ -5,6 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::date::Date;
+use crate::finding::ClaimId;
 use crate::source::files::{self, FileError};
 use crate::source::yaml::{self, Node};
 use crate::source::{Diagnostic, nearest};
@@ -12,7 +13,7 @@ use crate::source::{SourceFile, Sources};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Waiver {
-    pub id: String,
+    pub id: ClaimId,
     /// If given, the waiver holds only while the id has this key.
     pub key: Option<String>,
     pub actor: String,
@@ -78,7 +79,7 @@ fn waiver(item: &Node, place: String) -> Result<Waiver, Diagnostic> {
     };
     let day = node("expires")?;
     Ok(Waiver {
-        id: text("id")?,
+        id: text("id")?.into(),
         key: item.get("key").map(|_| text("key")).transpose()?,
         actor: text("actor")?,
         // YAML's block styles keep line breaks, which no output has room for.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::json;
 use super::report::{Report, Status};
-use crate::finding::Outcome;
+use crate::finding::{ClaimId, Outcome};
 use crate::gate::baseline::Earlier;
 use crate::source::files::{self, FileError};
 
@@ -33,7 +33,7 @@ fn from_json(path: &Path, text: &str) -> Result<Vec<Earlier>, FileError> {
     }
     #[derive(Deserialize)]
     struct Entry {
-        id: String,
+        id: ClaimId,
         key: Option<String>,
         outcome: Outcome,
     }
@@ -57,8 +57,5 @@ fn from_report(report: &Report) -> Vec<Earlier> {
         (obligation.id.as_str(), outcome)
     });
     let hazards = report.hazards().map(|(id, outcome)| (id, Some(outcome)));
-    obligations
-        .chain(hazards)
-        .map(|(id, outcome)| Earlier { id: id.to_owned(), key: None, outcome })
-        .collect()
+    obligations.chain(hazards).map(|(id, outcome)| Earlier { id: id.into(), key: None, outcome }).collect()
 }

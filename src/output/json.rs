@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::finding::run::{Run, Setup};
 use crate::finding::trace::{self, Bounds, Trace};
-use crate::finding::{Cutoff, Evidence, Finding, Findings, Outcome, Remedy, Scope, Subject};
-use crate::gate::run::{Run, Setup};
+use crate::finding::{ClaimId, Cutoff, Evidence, Finding, Findings, Outcome, ProofScope, Remedy, Subject};
 use crate::gate::{Judgement, Notice, Ruling};
 use crate::source::Location;
 use crate::source::files::{self, FileError};
@@ -47,13 +47,13 @@ struct Stored {
     notes: Vec<Evidence>,
     revision: u64,
     dsl: Option<u8>,
-    all_ids: Vec<String>,
+    all_ids: Vec<ClaimId>,
     run: Setup,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Entry {
-    id: String,
+    id: ClaimId,
     outcome: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
@@ -63,7 +63,7 @@ struct Entry {
     subject: Subject,
     location: Location,
     #[serde(skip_serializing_if = "Option::is_none")]
-    scope: Option<Scope>,
+    scope: Option<ProofScope>,
     #[serde(skip_serializing_if = "Option::is_none")]
     remedy: Option<Remedy>,
     assumptions: Vec<String>,
@@ -136,7 +136,7 @@ impl Entry {
 }
 
 /// `saved` gives the trace file of an id.
-pub fn render(run: &Run, judgement: &Judgement, saved: &HashMap<String, PathBuf>) -> String {
+pub fn render(run: &Run, judgement: &Judgement, saved: &HashMap<ClaimId, PathBuf>) -> String {
     let findings = &run.findings;
     let entry = |(finding, ruling)| Entry::new(finding, ruling, saved.get(&finding.id));
     let failures = judgement.failures(run).into_iter().map(|(id, reason)| GateFailure { id, reason });

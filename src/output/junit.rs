@@ -7,8 +7,8 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::style::plain;
 use super::{terminal, words};
+use crate::finding::run::Run;
 use crate::finding::{Finding, Outcome};
-use crate::gate::run::{Run, family};
 use crate::gate::{Judgement, Ruling};
 
 struct Case<'a> {
@@ -70,7 +70,7 @@ fn write_suite(writer: &mut Writer<Vec<u8>>, name: &str, cases: &[Case]) -> io::
 
 fn write_case(writer: &mut Writer<Vec<u8>>, case: &Case) -> io::Result<()> {
     let id = plain(case.id);
-    let names = [("name", &*id), ("classname", family(&id))];
+    let names = [("name", &*id), ("classname", id.rsplit_once('.').map_or(&*id, |(class, _)| class))];
     let mut element = writer.create_element("testcase").with_attributes(names);
     if let Some((file, line)) = &case.place {
         element = element.with_attributes([("file", &*plain(file)), ("line", &*line.to_string())]);

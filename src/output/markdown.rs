@@ -4,14 +4,14 @@ use itertools::Itertools;
 
 use super::style::{count, plain};
 use super::{mermaid, words};
+use crate::finding::run::{ModelFile, Run};
 use crate::finding::trace::{Premise, Trace};
 use crate::finding::{Finding, Outcome};
-use crate::gate::run::{ModelFile, Run};
 use crate::gate::{Judgement, Ruling};
 
 pub fn render(run: &Run, judgement: &Judgement) -> String {
     let (hazards, obligations): (Vec<_>, Vec<_>) =
-        judgement.of(run).partition(|(finding, _)| words::is_hazard(finding));
+        judgement.of(run).partition(|(finding, _)| finding.id.is_hazard());
     let mut blocks = vec![
         format!("## disproof: {}{}", judgement.standing().words(), words::standing_detail(run, judgement)),
         format!("{} at {}", code(&run.setup.model.path), code(&words::bound_flags(run.findings.bounds))),
@@ -58,7 +58,7 @@ fn with_traces(mut page: String, run: &Run, judgement: &Judgement) -> String {
 }
 
 fn table(title: &str, results: &[(&Finding, &Ruling)]) -> [String; 2] {
-    let is_listed = |finding: &Finding| !words::is_hazard(finding) || finding.outcome > Outcome::Vacuous;
+    let is_listed = |finding: &Finding| !finding.id.is_hazard() || finding.outcome > Outcome::Vacuous;
     let listed = results.iter().filter(|(finding, _)| is_listed(finding));
     let rows =
         listed.sorted_by_key(|(finding, _)| std::cmp::Reverse(finding.outcome)).map(|(finding, ruling)| {

@@ -6,9 +6,8 @@ use std::path::Path;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::conseqa::model;
 use crate::finding::trace::{ActorKind, Trace};
-use crate::finding::{self, Finding, Findings, Outcome, Remedy, Scope};
+use crate::finding::{self, ClaimId, Finding, Findings, Outcome, ProofScope, Remedy};
 use crate::source::files::{self, FileError};
 
 pub const DEFAULT_FORMAT: u8 = 4;
@@ -40,7 +39,7 @@ pub struct Obligation {
     pub status: Status,
     pub summary: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub scope: Option<Scope>,
+    pub scope: Option<ProofScope>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy: Option<Remedy>,
     #[serde(default)]
@@ -119,14 +118,15 @@ impl Report {
     }
 
     /// Every obligation of the model as `unknown`, to fill in by hand.
-    pub fn scaffold(model: &model::Model) -> Self {
-        let undecided = |declared: &model::Obligation| Finding::undecided(model, declared);
-        let findings = model.obligations().iter().map(undecided).collect_vec();
+    pub fn scaffold(revision: u64, requirements: &[Finding]) -> Self {
         Self {
             format: DEFAULT_FORMAT.into(),
             dsl: None,
-            model_revision: Some(model.revision),
-            obligations: findings.iter().filter_map(|finding| obligation(finding, DEFAULT_FORMAT)).collect(),
+            model_revision: Some(revision),
+            obligations: requirements
+                .iter()
+                .filter_map(|finding| obligation(finding, DEFAULT_FORMAT))
+                .collect(),
             notes: Vec::new(),
         }
     }
@@ -159,11 +159,11 @@ impl Report {
 
     /// The ids and outcomes of the hazards that our own notes carry.
     pub fn hazards(&self) -> impl Iterator<Item = (&str, Outcome)> {
-        self.notes.iter().filter(|note| note.message.starts_with("hazard.")).filter_map(|note| {
+        self.notes.iter().filter_map(|note| {
             let splits = NOTED
                 .into_iter()
                 .filter_map(|outcome| Some((note.message.split_once(&note_marker(outcome))?.0, outcome)));
-            splits.min_by_key(|(id, _)| id.len())
+            splits.min_by_key(|(id, _)| id.len()).filter(|&(id, _)| ClaimId::from(id).is_hazard())
         })
     }
 }
@@ -186,8 +186,8 @@ fn obligation(finding: &Finding, format: u8) -> Option<Obligation> {
     };
     let modern = format >= FIRST_WITH_TRANSACTIONS;
     let (is_native, takes_remedy) = match property {
-        model::Property::Serialization | model::Property::Ordering => (!modern, !modern),
-        model::Property::TransactionSerializability | model::Property::TransactionOrdering => {
+        finding::Property::Serialization | finding::Property::Ordering => (!modern, !modern),
+        finding::Property::TransactionSerializability | finding::Property::TransactionOrdering => {
             (modern, modern)
         }
         _ => (true, false),
@@ -195,7 +195,7 @@ fn obligation(finding: &Finding, format: u8) -> Option<Obligation> {
     let word = property.word().to_owned();
     let disproof = finding.trace.as_ref().filter(|_| status == Status::Disproven);
     Some(Obligation {
-        id: finding.id.clone(),
+        id: finding.id.to_string(),
         property: match is_native {
             true => Property { kind: word, name: None },
             false => Property { kind: "custom".into(), name: Some(word) },
@@ -249,6 +249,7 @@ fn hazard_note(finding: &Finding) -> Option<Evidence> {
         sentences.push("Trace:".into());
         sentences.extend(steps(trace).iter().zip(1..).map(|(step, n)| format!("({n}) {}", step.description)));
     }
-    let message = finding.id.clone() + &note_marker(finding.outcome) + &sentences.iter().unique().join(" ");
+    let message =
+        finding.id.to_string() + &note_marker(finding.outcome) + &sentences.iter().unique().join(" ");
     Some(Evidence { subject: Some(subject.clone()), message })
 }

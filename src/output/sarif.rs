@@ -7,9 +7,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::words;
+use crate::finding::run::{ModelFile, Run};
 use crate::finding::trace::Trace;
 use crate::finding::{Finding, Outcome, Subject};
-use crate::gate::run::{ModelFile, Run, family};
 use crate::gate::{Judgement, Ruling};
 use crate::source::Location;
 use crate::source::files;
@@ -79,7 +79,7 @@ fn finding_result(model: &ModelFile, finding: &Finding, ruling: &Ruling) -> Valu
     };
     // An alert must stay with its requirement when indices shift.
     let identity =
-        finding.key.as_ref().map_or(finding.id.clone(), |key| format!("{} {key}", family(&finding.id)));
+        finding.key.as_ref().map_or(finding.id.clone(), |key| format!("{} {key}", finding.id.family()));
     let verdict = match ruling {
         Ruling::Fails(reason) => reason,
         _ => words::verdict(finding),

@@ -3,19 +3,15 @@
 use itertools::Itertools;
 
 use super::style::count;
+use crate::finding::run::Run;
 use crate::finding::trace::{Bounds, Trace};
-use crate::finding::{Finding, Outcome, Subject};
-use crate::gate::run::Run;
+use crate::finding::{Finding, Outcome};
 use crate::gate::{Judgement, Standing};
-
-pub fn is_hazard(finding: &Finding) -> bool {
-    matches!(finding.subject, Subject::Hazard { .. })
-}
 
 /// A hazard that is `disproven` is there, which the word alone would not suggest.
 pub fn verdict(finding: &Finding) -> &'static str {
     match finding.outcome {
-        Outcome::Disproven if is_hazard(finding) => "found",
+        Outcome::Disproven if finding.id.is_hazard() => "found",
         outcome => outcome.word(),
     }
 }
@@ -77,7 +73,7 @@ pub fn standing_detail(run: &Run, judgement: &Judgement) -> String {
     };
     let having = |word: &str| judgement.rulings.iter().filter(|ruling| ruling.word() == word).count();
     let let_through = judgement.of(run).filter(|(finding, ruling)| {
-        finding.outcome == Outcome::Disproven && !is_hazard(finding) && ruling.reason().is_none()
+        finding.outcome == Outcome::Disproven && !finding.id.is_hazard() && ruling.reason().is_none()
     });
     mention(judgement.failures(run).len(), "failing");
     if judgement.standing() == Standing::Incomplete {

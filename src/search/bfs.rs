@@ -6,13 +6,13 @@ use std::time::Instant;
 use crossbeam::utils::CachePadded;
 
 use super::api::{End, Searched, Settings, Stop, TransitionSystem};
-use super::crew::Tasks;
 use super::expand::Expander;
 use super::levels::Levels;
 use super::limits::check_time;
 use super::memory::{OutOfMemory, Reservation};
 use super::path::{PathFinder, Ranked};
 use super::set::StateSet;
+use super::tasks::Tasks;
 
 const FIRST_SLOTS: usize = 512;
 

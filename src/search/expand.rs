@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering;
 use smallvec::SmallVec;
 
 use super::api::{Settings, Stop, TransitionSystem};
-use super::crew::Tasks;
 use super::levels::{CHUNK_STATES, Chunk};
 use super::limits::Watch;
 use super::memory::OutOfMemory;
 use super::path::Ranked;
 use super::recent::Recent;
 use super::set::{Probe, StateSet};
+use super::tasks::Tasks;
 
 /// Successors are looked up, and the limits checked, after this many successors or parents.
 const BATCH: usize = 512;

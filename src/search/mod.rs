@@ -32,7 +32,6 @@ mod adapter;
 mod api;
 mod arena;
 mod bfs;
-mod crew;
 mod expand;
 mod interner;
 mod levels;
@@ -40,9 +39,10 @@ mod limits;
 mod memory;
 mod path;
 mod recent;
-mod second_opinion;
 mod set;
 mod state;
+mod stateright_engine;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -63,6 +63,6 @@ pub use state::PackedState;
 pub fn search<T: TransitionSystem>(system: &T, settings: &Settings) -> Searched<T::State> {
     match settings.engine {
         Engine::Native => bfs::search(system, settings),
-        Engine::Stateright => second_opinion::search(system, settings),
+        Engine::Stateright => stateright_engine::search(system, settings),
     }
 }

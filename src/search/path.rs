@@ -10,9 +10,9 @@ use std::time::Instant;
 use crossbeam::utils::CachePadded;
 
 use super::api::{Settings, Stop, TransitionSystem};
-use super::crew::Tasks;
 use super::levels::Levels;
 use super::limits::check_time;
+use super::tasks::Tasks;
 
 /// A state that competes for a place on the path.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -12,7 +12,7 @@ use super::edits::Edit;
 use crate::check::{self, CheckError, Options};
 use crate::conseqa::model::Model;
 use crate::conseqa::read;
-use crate::finding::{Finding, Outcome};
+use crate::finding::{ClaimId, Finding, Outcome};
 use crate::source::files::digest;
 
 /// No single check may use more than this part of the time limit.
@@ -43,14 +43,14 @@ pub fn regressions<'f>(before: &[Finding], after: &'f [Finding]) -> Vec<&'f Find
 }
 
 /// Findings by the digest of a model's text, and id.
-type Memory = RefCell<FxHashMap<(String, String), Finding>>;
+type Memory = RefCell<FxHashMap<(String, ClaimId), Finding>>;
 
 pub struct Judge<'m> {
     document: &'m Document<'m>,
     options: &'m Options,
     deadline: Instant,
     /// What the first check could not finish. It is searched again only with one request.
-    undecided: Vec<String>,
+    undecided: Vec<ClaimId>,
     known: Memory,
     with_one_request: Memory,
     /// While it is set, a hazard with no trace among its first states is guessed to be clean.
@@ -93,7 +93,7 @@ impl<'m> Judge<'m> {
     }
 
     pub fn has_only_guessed(&self, model: &Model, id: &str) -> bool {
-        !self.known.borrow().contains_key(&(text_digest(model), id.to_owned()))
+        !self.known.borrow().contains_key(&(text_digest(model), id.into()))
     }
 
     pub fn out_of_time(&self) -> bool {
@@ -111,19 +111,19 @@ impl<'m> Judge<'m> {
     }
 
     pub fn check_all(&self, model: &Model) -> Result<Vec<Finding>, CheckError> {
-        self.check_where(model, |id| self.options.hazards || !names_hazard(id))
+        self.check_where(model, |id| self.options.hazards || !id.is_hazard())
     }
 
     /// Checks those of the ids that the model has: an edit can take away all that could cause a hazard.
-    pub fn check(&self, model: &Model, ids: &[String]) -> Result<Vec<Finding>, CheckError> {
+    pub fn check(&self, model: &Model, ids: &[ClaimId]) -> Result<Vec<Finding>, CheckError> {
         self.check_where(model, |id| ids.contains(id))
     }
 
     /// Like `check`, but any trace will do. To show that none is worse takes the largest searches.
-    pub fn check_until_a_trace(&self, model: &Model, ids: &[String]) -> Result<Vec<Finding>, CheckError> {
+    pub fn check_until_a_trace(&self, model: &Model, ids: &[ClaimId]) -> Result<Vec<Finding>, CheckError> {
         let text = text_digest(model);
-        let key = |id: &String| (text.clone(), id.clone());
-        let recall = |id: &String| {
+        let key = |id: &ClaimId| (text.clone(), id.clone());
+        let recall = |id: &ClaimId| {
             let memories = [&self.known, &self.with_one_request];
             memories.iter().find_map(|memory| memory.borrow().get(&key(id)).cloned())
         };
@@ -141,11 +141,11 @@ impl<'m> Judge<'m> {
     fn check_where(
         &self,
         model: &Model,
-        wanted: impl Fn(&String) -> bool,
+        wanted: impl Fn(&ClaimId) -> bool,
     ) -> Result<Vec<Finding>, CheckError> {
         let (text, screening) = (text_digest(model), self.screening.get());
-        let key = |id: &String| (text.clone(), id.clone());
-        let recall = |id: &String| {
+        let key = |id: &ClaimId| (text.clone(), id.clone());
+        let recall = |id: &ClaimId| {
             let guess = || self.guessed.borrow().get(&key(id)).filter(|_| screening).cloned();
             self.known.borrow().get(&key(id)).cloned().or_else(guess)
         };
@@ -153,8 +153,7 @@ impl<'m> Judge<'m> {
         let ids = check::ids(model)?.into_iter().filter(wanted).collect_vec();
         let unknown = ids.iter().filter(|id| recall(id).is_none()).cloned();
         let (hard, rest): (Vec<_>, Vec<_>) = unknown.partition(|id| self.undecided.contains(id));
-        let (screened, rest): (Vec<_>, Vec<_>) =
-            rest.into_iter().partition(|id| screening && names_hazard(id));
+        let (screened, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|id| screening && id.is_hazard());
 
         for finding in self.run(model, rest, |_| {})? {
             keep(&self.known, finding);
@@ -178,25 +177,22 @@ impl<'m> Judge<'m> {
     fn run(
         &self,
         model: &Model,
-        only: Vec<String>,
+        ids: Vec<ClaimId>,
         adjust: fn(&mut Options),
     ) -> Result<Vec<Finding>, CheckError> {
-        if only.is_empty() {
+        if ids.is_empty() {
             return Ok(Vec::new());
         }
+        let only = ids.iter().map(ClaimId::to_string).collect();
         let time_limit = self.time_left().min(self.options.time_limit / SHARES);
         let mut options =
             Options { only, time_limit, max_states: self.max_states.get(), ..self.options.clone() };
         adjust(&mut options);
         let mut findings = check::check(model, &options)?.results;
         // `only` also selects the ids that merely contain one of these.
-        findings.retain(|finding| options.only.contains(&finding.id));
+        findings.retain(|finding| ids.contains(&finding.id));
         Ok(findings)
     }
-}
-
-pub fn names_hazard(id: &str) -> bool {
-    id.starts_with("hazard.")
 }
 
 fn text_digest(model: &Model) -> String {

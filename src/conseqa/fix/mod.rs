@@ -12,13 +12,13 @@ mod text;
 pub use diff::{changed_files, diff};
 use document::Document;
 use edits::{Edit, Proposer};
-use judge::{Judge, names_hazard};
+use judge::Judge;
 use planner::Planner;
 use search::Rejected;
 
 use crate::check::{CheckError, Options};
 use crate::conseqa::model::Model;
-use crate::finding::{Finding, Outcome};
+use crate::finding::{ClaimId, Finding, Outcome};
 use crate::source::Sources;
 
 /// Each alternative takes a check of its own, so past this many states they are checked only on request.
@@ -28,7 +28,7 @@ const QUICK_STATES: u64 = 100_000;
 struct Repair {
     edit: Edit,
     /// The findings that are worse without it.
-    needed_for: Vec<String>,
+    needed_for: Vec<ClaimId>,
 }
 
 /// Edits that do as well as some of the plan's.
@@ -37,7 +37,7 @@ struct Alternative {
     replaces: Vec<usize>,
     edits: Vec<Edit>,
     /// What becomes of the findings that those repairs are needed for.
-    outcomes: Vec<(String, Outcome)>,
+    outcomes: Vec<(ClaimId, Outcome)>,
 }
 
 /// A finding that no set of edits repairs.
@@ -63,7 +63,7 @@ pub struct Plan {
 impl Plan {
     /// Whether a selected obligation has this outcome in the repaired model.
     pub fn leaves(&self, outcome: Outcome) -> bool {
-        self.selected().any(|finding| finding.outcome == outcome && !is_hazard(finding))
+        self.selected().any(|finding| finding.outcome == outcome && !finding.id.is_hazard())
     }
 
     fn selected(&self) -> impl Iterator<Item = &Finding> {
@@ -73,10 +73,6 @@ impl Plan {
 
 fn is_selected(only: &[String], finding: &Finding) -> bool {
     only.is_empty() || only.iter().any(|text| finding.id.contains(text))
-}
-
-fn is_hazard(finding: &Finding) -> bool {
-    names_hazard(&finding.id)
 }
 
 fn is_faulty(finding: &Finding) -> bool {

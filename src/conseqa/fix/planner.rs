@@ -5,10 +5,10 @@ use itertools::Itertools;
 use super::edits::{Edit, Proposer};
 use super::judge::{Judge, find, holds, outcome, regressions};
 use super::search::{Search, same_trace};
-use super::{Alternative, Failure, Repair, is_faulty, is_hazard, is_selected};
+use super::{Alternative, Failure, Repair, is_faulty, is_selected};
 use crate::check::CheckError;
 use crate::conseqa::model::Model;
-use crate::finding::{Finding, Outcome};
+use crate::finding::{ClaimId, Finding, Outcome};
 
 /// The most alternatives shown for one repair, and the most that are checked to find them.
 const ALTERNATIVES: usize = 3;
@@ -71,7 +71,7 @@ impl<'p> Planner<'p> {
             .filter(|finding| !self.failures.iter().any(|failure| same_trace(&failure.finding, finding)))
             .min_by_key(|finding| {
                 let steps = finding.trace.as_ref().map(|trace| trace.steps.len());
-                (is_hazard(finding), finding.outcome != Outcome::Disproven, steps)
+                (finding.id.is_hazard(), finding.outcome != Outcome::Disproven, steps)
             })
             .cloned()
     }
@@ -95,7 +95,7 @@ impl<'p> Planner<'p> {
         Ok(!worse && !repaired.iter().any(|id| open.contains(id)))
     }
 
-    fn repaired(&self) -> Vec<String> {
+    fn repaired(&self) -> Vec<ClaimId> {
         let faulty = self.before.iter().filter(|finding| is_faulty(finding));
         faulty.map(|finding| finding.id.clone()).filter(|id| holds(outcome(&self.findings, id))).collect()
     }
@@ -118,8 +118,8 @@ impl<'p> Planner<'p> {
     fn try_edits(
         &self,
         edits: &[Edit],
-        wanted: &[String],
-    ) -> Result<Result<Vec<Finding>, Vec<String>>, CheckError> {
+        wanted: &[ClaimId],
+    ) -> Result<Result<Vec<Finding>, Vec<ClaimId>>, CheckError> {
         let model = self.judge.build(edits).filter(|_| !self.judge.out_of_time());
         let Some(model) = model else { return Ok(Err(Vec::new())) };
         let failing = |findings: &[Finding]| {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::edits::Edit;
 use super::judge::{holds, outcome};
-use super::{Alternative, Failure, Plan, is_hazard};
+use super::{Alternative, Failure, Plan};
 use crate::finding::Outcome;
 use crate::output::style::{BAD, BOLD, DIM, GOOD, WARN, count, paint};
 use crate::output::terminal::page::Page;
@@ -74,7 +74,7 @@ impl Plan {
         let mut say = |style, text: &str| page.hang("", style, text);
         let repaired =
             self.before.iter().filter(|old| old.trace.is_some() && holds(outcome(&self.after, &old.id)));
-        let (hazards, obligations): (Vec<_>, Vec<_>) = repaired.partition(|finding| is_hazard(finding));
+        let (hazards, obligations): (Vec<_>, Vec<_>) = repaired.partition(|finding| finding.id.is_hazard());
         if !self.repairs.is_empty() {
             let (edits, obligations) =
                 (count(self.repairs.len(), "edit"), count(obligations.len(), "obligation"));

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::edits::{Edit, Proposer};
 use super::judge::{Judge, find, holds, regressions};
 use crate::check::CheckError;
-use crate::finding::{Finding, Outcome};
+use crate::finding::{ClaimId, Finding, Outcome};
 
 /// The most edits in the repair of one finding.
 const DEPTH: usize = 8;
@@ -32,7 +32,7 @@ pub struct Solution {
 struct Draft {
     edits: Vec<Edit>,
     /// The target, and whatever the edits have made worse.
-    watched: Vec<String>,
+    watched: Vec<ClaimId>,
     /// How many of the edits left the trace as it was.
     stalls: usize,
     /// What is still wrong.

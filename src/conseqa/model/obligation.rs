@@ -1,36 +1,8 @@
 //! The obligations that a model's requirements give, with Conseqa's ids and in Conseqa's order.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Key, Model, OperationId, Ref, TransactionId};
+pub use crate::finding::Property;
 use crate::source::Origin;
-
-/// What a requirement asks for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Property {
-    TransactionSerializability,
-    TransactionOrdering,
-    Serialization,
-    Ordering,
-    Idempotency,
-    ResultReplay,
-    Recoverability,
-}
-
-impl Property {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::TransactionSerializability => "transaction_serializability",
-            Self::TransactionOrdering => "transaction_ordering",
-            Self::Serialization => "serialization",
-            Self::Ordering => "ordering",
-            Self::Idempotency => "idempotency",
-            Self::ResultReplay => "result_replay",
-            Self::Recoverability => "recoverability",
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Obligation {

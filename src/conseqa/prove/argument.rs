@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Proof;
 use crate::conseqa::model::InputId;
-use crate::finding::{Evidence, Remedy, Scope};
+use crate::finding::{Evidence, ProofScope, Remedy};
 
 /// The declared facts behind one judgment.
 #[derive(Clone, Debug, Default)]
@@ -135,7 +135,7 @@ impl Argument {
 
     pub fn conclude(self) -> Proof {
         let proven = self.is_proof();
-        let scope = if self.uses_runtime { Scope::RuntimeDependent } else { Scope::L0Only };
+        let scope = if self.uses_runtime { ProofScope::RuntimeDependent } else { ProofScope::L0Only };
         let remedy = if self.blames_application { Remedy::Application } else { Remedy::Runtime };
         let assumptions = if proven { self.assumptions } else { Vec::new() };
         Proof {

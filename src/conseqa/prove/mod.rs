@@ -24,7 +24,7 @@ mod wiring;
 pub use notes::notes;
 
 use crate::conseqa::model::{InputId, Model, Obligation, Property};
-use crate::finding::{Evidence, Remedy, Scope};
+use crate::finding::{Evidence, ProofScope, Remedy};
 use argument::Argument;
 use cycles::Proven;
 use premise::Premise;
@@ -44,7 +44,7 @@ pub struct Proofs {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proof {
     /// Set if and only if the obligation is proven.
-    pub scope: Option<Scope>,
+    pub scope: Option<ProofScope>,
     /// Set if and only if it is not.
     pub remedy: Option<Remedy>,
     pub assumptions: Vec<String>,

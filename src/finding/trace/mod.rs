@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::id::ClaimId;
 use crate::source::Location;
 
 /// The version of the trace file.
@@ -45,7 +46,7 @@ pub type Fields = BTreeMap<String, String>;
 pub struct Trace {
     pub format: u32,
     /// The id of the obligation or hazard.
-    pub obligation: String,
+    pub obligation: ClaimId,
     /// The obligation's requirement key as text.
     pub key: Option<String>,
     /// What the trace uses: exactly this many requests, crashes and duplicates.

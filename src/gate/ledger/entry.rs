@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::finding::ClaimId;
 use crate::finding::trace::PremiseKind;
 use crate::gate::date::Date;
 
@@ -13,7 +14,7 @@ pub struct Entry {
     pub format: u32,
     /// RFC 3339 in UTC, to the microsecond. It orders entries, since a merge does not keep lines in order.
     pub time: String,
-    pub id: String,
+    pub id: ClaimId,
     #[serde(flatten)]
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde_json::Value;
 
-use crate::gate::run::Requirement;
+use crate::finding::run::Requirement;
 use crate::source::files::{self, FileError};
 
 const LABEL: &str = "disproof:feature=";

@@ -11,8 +11,8 @@ use std::collections::{BTreeMap, HashMap};
 use entry::{Entry, Feature, Status};
 
 use super::date::Date;
-use super::run::{Requirement, family};
 use super::waivers::Waiver;
+use crate::finding::run::Requirement;
 
 /// Names a requirement whatever its index: its list, its key, and which of those with that key it is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +27,7 @@ fn identify(requirements: &[Requirement]) -> Vec<(Identity, &Requirement)> {
     let mut seen: HashMap<(&str, &str), usize> = HashMap::new();
     let mut identified = Vec::new();
     for requirement in requirements {
-        let (family, key) = (family(&requirement.id), &*requirement.key);
+        let (family, key) = (requirement.id.family(), &*requirement.key);
         let count = seen.entry((family, key)).or_default();
         identified
             .push((Identity { family: family.into(), key: key.into(), occurrence: *count }, requirement));
@@ -96,7 +96,7 @@ impl Ledger {
 
     fn add(&mut self, entry: Entry) {
         let identity = Identity {
-            family: family(&entry.id).into(),
+            family: entry.id.family().into(),
             key: entry.key.clone(),
             occurrence: entry.occurrence,
         };

@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::entry::{AwaitedFact, Entry, FORMAT, Feature, Grade, Status};
 use super::feature::FeatureSources;
 use super::{History, Identity, Ledger, identify};
+use crate::finding::run::{Requirement, Run};
 use crate::finding::{Finding, Outcome};
 use crate::gate::date::Date;
-use crate::gate::run::{Requirement, Run};
 use crate::gate::{Notice, NoticeKind};
 use crate::source::files;
 

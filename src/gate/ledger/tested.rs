@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, FORMAT, Status};
 use super::{History, Ledger, identify};
-use crate::gate::run::Setup;
+use crate::finding::run::Setup;
 
 impl Ledger {
     pub fn tests(&self) -> Vec<&History> {

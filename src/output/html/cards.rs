@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use super::player::Player;
-use crate::conseqa::model::{Model, Obligation};
-use crate::finding::{Finding, Outcome, Remedy, Scope, Subject};
+use crate::finding::{Finding, Outcome, ProofScope, Remedy, Subject};
 use crate::gate::date::Date;
 use crate::gate::waivers::Waiver;
 use crate::output::report::Evidence;
@@ -22,7 +21,7 @@ pub struct Card<'a> {
     pub summary: String,
     /// An outcome, `hazard` for one that was found, `unknown` from a report, or `unchecked`.
     pub status: &'static str,
-    pub scope: Option<Scope>,
+    pub scope: Option<ProofScope>,
     pub remedy: Option<Remedy>,
     pub assumptions: &'a [String],
     pub evidence: Vec<Evidence>,
@@ -47,19 +46,8 @@ pub fn status(outcome: Outcome, hazard: bool) -> &'static str {
 }
 
 impl<'a> Card<'a> {
-    pub fn unchecked(model: &'a Model, obligation: &Obligation) -> Self {
-        let operation = &model[obligation.operation].name;
-        Self {
-            id: obligation.id.clone(),
-            property: obligation.property.word(),
-            subject: obligation.transaction.map_or(operation, |id| &model[id].name),
-            operation: Some(operation),
-            key: Some(model.key_text(&obligation.key)),
-            summary: model.summary(obligation),
-            status: "unchecked",
-            location: Some(model.sources.locate(obligation.origin)),
-            ..Self::default()
-        }
+    pub fn unchecked(requirement: &'a Finding) -> Self {
+        Self { status: "unchecked", ..Self::of_finding(requirement) }
     }
 
     pub fn of_finding(finding: &'a Finding) -> Self {
@@ -72,7 +60,7 @@ impl<'a> Card<'a> {
             }
         };
         Self {
-            id: finding.id.clone(),
+            id: finding.id.to_string(),
             hazard,
             property,
             subject,

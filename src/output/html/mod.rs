@@ -2,22 +2,20 @@
 
 mod cards;
 mod document;
-mod facts;
-mod graph;
 mod overlay;
 mod player;
-mod program;
 
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::report::{Evidence, Report};
-use crate::conseqa::model::Model;
-use crate::finding::Findings;
+use crate::finding::outline::Outline;
 use crate::finding::trace::Bounds;
+use crate::finding::{Finding, Findings};
 use crate::gate::date::Date;
 use crate::gate::waivers::Waiver;
+use crate::source::Sources;
 use cards::Card;
 
 /// The version of the page's data, which `viz --json` prints.
@@ -32,8 +30,8 @@ pub struct Page<'a> {
     bounds: Option<Bounds>,
     pub warnings: Vec<String>,
     notes: Vec<Evidence>,
-    graph: graph::Graph,
-    programs: Vec<program::Program>,
+    #[serde(flatten)]
+    outline: Outline,
     cards: Vec<Card<'a>>,
     sources: Vec<Source<'a>>,
 }
@@ -46,18 +44,23 @@ struct Source<'a> {
 
 impl<'a> Page<'a> {
     /// The model alone, with every obligation unchecked.
-    pub fn new(title: &'a str, model: &'a Model) -> Self {
-        let sources = model.sources.files.iter().map(|file| Source { name: &file.name, text: &file.text });
+    pub fn new(
+        title: &'a str,
+        sources: &'a Sources,
+        revision: u64,
+        outline: Outline,
+        requirements: &'a [Finding],
+    ) -> Self {
+        let sources = sources.files.iter().map(|file| Source { name: &file.name, text: &file.text });
         Self {
             format: FORMAT,
             title,
-            revision: model.revision,
+            revision,
             bounds: None,
             warnings: Vec::new(),
             notes: Vec::new(),
-            graph: graph::graph(model),
-            programs: model.operation_ids().map(|id| program::program(model, id)).collect(),
-            cards: model.obligations().iter().map(|obligation| Card::unchecked(model, obligation)).collect(),
+            outline,
+            cards: requirements.iter().map(Card::unchecked).collect(),
             sources: sources.collect(),
         }
     }
@@ -68,11 +71,11 @@ impl<'a> Page<'a> {
         findings.results.iter().for_each(|finding| self.put(Card::of_finding(finding)));
     }
 
-    pub fn add_report(&mut self, model: &Model, report: &'a Report) {
-        self.warnings.extend(overlay::warnings(model, report));
-        report.obligations.iter().for_each(|entry| self.put(overlay::obligation_card(model, entry)));
+    pub fn add_report(&mut self, report: &'a Report) {
+        self.warnings.extend(overlay::warnings(&self.outline, self.revision, report));
+        report.obligations.iter().for_each(|entry| self.put(overlay::obligation_card(&self.outline, entry)));
         for note in &report.notes {
-            match overlay::hazard_card(model, report, note) {
+            match overlay::hazard_card(&self.outline, report, note) {
                 Some(card) => self.put(card),
                 None => self.notes.push(note.clone()),
             }

@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use super::cards::{Card, status};
 use super::player::Player;
-use crate::conseqa::model::Model;
+use crate::finding::outline::{Kind, Outline};
 use crate::finding::trace::ActorKind;
 use crate::output::report::{DEFAULT_FORMAT, Evidence, Obligation, Report, Status};
 use crate::output::style::count;
 
-pub fn warnings(model: &Model, report: &Report) -> Vec<String> {
+pub fn warnings(outline: &Outline, current: u64, report: &Report) -> Vec<String> {
     let mut warnings = Vec::new();
     if report.format != u32::from(DEFAULT_FORMAT) {
         let format = report.format;
@@ -17,14 +17,14 @@ pub fn warnings(model: &Model, report: &Report) -> Vec<String> {
             "The report has format {format}, not {DEFAULT_FORMAT}; only the keys that they share are shown."
         ));
     }
-    if let Some(revision) = report.model_revision.filter(|&revision| revision != model.revision) {
+    if let Some(revision) = report.model_revision.filter(|&revision| revision != current) {
         warnings.push(format!(
             "The report is for revision {revision}, but the model is at revision {}.",
-            model.revision
+            current
         ));
     }
     let operations = report.obligations.iter().filter_map(|entry| entry.subject.operation.as_deref());
-    let strangers = operations.filter(|name| !is_operation(model, name)).unique().collect_vec();
+    let strangers = operations.filter(|name| !outline.has(Kind::Operation, name)).unique().collect_vec();
     if let Some(first) = strangers.first() {
         let number = count(strangers.len(), "operation");
         warnings.push(format!("The report names {number} that the model lacks, such as {first}."));
@@ -32,21 +32,17 @@ pub fn warnings(model: &Model, report: &Report) -> Vec<String> {
     warnings
 }
 
-fn is_operation(model: &Model, name: &str) -> bool {
-    model.operations.iter().any(|operation| operation.name == name)
-}
-
-fn actor_kind(model: &Model, name: &str) -> ActorKind {
-    if is_operation(model, name) {
+fn actor_kind(outline: &Outline, name: &str) -> ActorKind {
+    if outline.has(Kind::Operation, name) {
         ActorKind::Attempt
-    } else if model.channels.iter().any(|channel| channel.name == name) {
+    } else if outline.has(Kind::Topic, name) || outline.has(Kind::Outbox, name) {
         ActorKind::Channel
     } else {
         ActorKind::Outside
     }
 }
 
-pub fn obligation_card<'a>(model: &Model, entry: &'a Obligation) -> Card<'a> {
+pub fn obligation_card<'a>(outline: &Outline, entry: &'a Obligation) -> Card<'a> {
     let about = &entry.subject;
     let subjects = [
         &about.transaction,
@@ -74,13 +70,13 @@ pub fn obligation_card<'a>(model: &Model, entry: &'a Obligation) -> Card<'a> {
         assumptions: &entry.assumptions,
         evidence: entry.evidence.clone(),
         culprits: blamed.filter_map(|evidence| evidence.subject.as_deref()).collect(),
-        trace: steps.map(|steps| Player::of_report(steps, |name| actor_kind(model, name))),
+        trace: steps.map(|steps| Player::of_report(steps, |name| actor_kind(outline, name))),
         ..Card::default()
     }
 }
 
 /// Our own reports carry hazards as notes.
-pub fn hazard_card<'a>(model: &Model, report: &'a Report, note: &'a Evidence) -> Option<Card<'a>> {
+pub fn hazard_card<'a>(outline: &Outline, report: &'a Report, note: &'a Evidence) -> Option<Card<'a>> {
     let is_this = |id: &str| note.message.strip_prefix(id).is_some_and(|rest| rest.starts_with(" ("));
     let (id, outcome) = report.hazards().find(|(id, _)| is_this(id))?;
     let subject = note.subject.as_deref()?;
@@ -89,7 +85,7 @@ pub fn hazard_card<'a>(model: &Model, report: &'a Report, note: &'a Evidence) ->
         hazard: true,
         property: id.split('.').nth(1)?,
         subject,
-        operation: is_operation(model, subject).then_some(subject),
+        operation: outline.has(Kind::Operation, subject).then_some(subject),
         summary: note.message[id.len()..].split_once(": ")?.1.into(),
         status: status(outcome, true),
         ..Card::default()

@@ -16,10 +16,10 @@ use itertools::Itertools;
 
 use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
 use super::words;
+use crate::finding::run::{ModelFile, Run};
 use crate::finding::trace::Trace;
-use crate::finding::{Finding, Outcome};
+use crate::finding::{ClaimId, Finding, Outcome};
 use crate::gate::Judgement;
-use crate::gate::run::{ModelFile, Run};
 use page::Page;
 
 /// Renders a run in instalments, and never tells one trace twice.
@@ -39,7 +39,7 @@ impl Terminal {
     pub fn traces<'a>(
         &mut self,
         findings: impl IntoIterator<Item = &'a Finding>,
-        saved: &HashMap<String, PathBuf>,
+        saved: &HashMap<ClaimId, PathBuf>,
     ) -> String {
         let is_new = |finding: &&Finding| self.told.iter().all(|trace| trace.obligation != finding.id);
         let new = findings
@@ -55,7 +55,7 @@ impl Terminal {
     }
 
     /// All that is still to be said. A trace that is waived or in the baseline is told only when verbose.
-    pub fn ending(&mut self, run: &Run, judgement: &Judgement, saved: &HashMap<String, PathBuf>) -> String {
+    pub fn ending(&mut self, run: &Run, judgement: &Judgement, saved: &HashMap<ClaimId, PathBuf>) -> String {
         let verbose = self.verbose;
         let news = judgement.of(run).filter(|(_, ruling)| verbose || !ruling.is_excused());
         let traces = self.traces(news.map(|(finding, _)| finding), saved);
@@ -65,14 +65,14 @@ impl Terminal {
     }
 
     fn tell(&self, page: &mut Page, finding: &Finding, trace: &Trace, file: Option<&PathBuf>) {
-        let title = match (words::is_hazard(finding), finding.outcome) {
+        let title = match (finding.id.is_hazard(), finding.outcome) {
             (true, Outcome::Disproven) => "HAZARD".to_owned(),
             (true, outcome) => format!("HAZARD ({})", outcome.word()),
             (false, outcome) => outcome.word().to_uppercase(),
         };
         page.line(format!("{} {}", paint(style_of(finding), title), paint(BOLD, &finding.id)));
         field(page, "At", DIM, &self.model.place(&finding.location));
-        field(page, if words::is_hazard(finding) { "Expected" } else { "Required" }, PLAIN, &finding.summary);
+        field(page, if finding.id.is_hazard() { "Expected" } else { "Required" }, PLAIN, &finding.summary);
         field(page, "But", BOLD, &trace.conclusion);
         let related = self.told.iter().filter(|told| has_same_cause(told, trace)).collect_vec();
         if let Some(first) = related.first() {
@@ -105,9 +105,16 @@ pub fn plain_story(model: &ModelFile, finding: &Finding) -> String {
     anstream::adapter::strip_str(&styled).to_string()
 }
 
+/// The numbered steps alone, without colour.
+pub fn plain_steps(trace: &Trace) -> String {
+    let mut page = Page::new(None);
+    story::steps(&mut page, trace);
+    anstream::adapter::strip_str(&page.finish()).to_string()
+}
+
 /// Obligations before hazards and disproofs first; within those, one culprit at a time, shortest first.
 fn by_root_cause<'a>(mut traces: Vec<(&'a Finding, &'a Trace)>) -> Vec<(&'a Finding, &'a Trace)> {
-    let section = |finding: &Finding| (words::is_hazard(finding), Reverse(finding.outcome));
+    let section = |finding: &Finding| (finding.id.is_hazard(), Reverse(finding.outcome));
     traces.sort_by_key(|&(finding, trace)| (section(finding), trace.steps.len(), &finding.id));
     let cause = |&(finding, trace): &(&Finding, &'a Trace)| (section(finding), &trace.culprit);
     let causes = traces.iter().map(cause).unique().collect_vec();
@@ -134,7 +141,7 @@ fn style_of(finding: &Finding) -> Style {
     match finding.outcome {
         Outcome::Proven => GOOD,
         Outcome::Clean => PLAIN,
-        Outcome::Disproven if !words::is_hazard(finding) => BAD,
+        Outcome::Disproven if !finding.id.is_hazard() => BAD,
         _ => WARN,
     }
 }

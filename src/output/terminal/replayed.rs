@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::page::Page;
 use super::{field, story};
-use crate::check::Replay;
+use crate::finding::Replay;
+use crate::finding::run::ModelFile;
 use crate::finding::trace::Trace;
-use crate::gate::run::ModelFile;
 use crate::output::style::{BAD, BOLD, DIM, GOOD, PLAIN, count, paint};
 use crate::output::words;
 

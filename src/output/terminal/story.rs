@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::page::{Page, cell, widest};
+use crate::finding::run::ModelFile;
 use crate::finding::trace::{Cycle, Premise, Trace};
-use crate::gate::run::ModelFile;
 use crate::output::style::{ACTORS, BAD, BOLD, DIM, PLAIN, WARN, paint};
 use crate::output::words;
 

@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use super::page::{Page, cell, widest};
 use super::style_of;
+use crate::finding::run::Run;
 use crate::finding::trace::Bounds;
 use crate::finding::{Cutoff, Finding, Outcome};
-use crate::gate::run::Run;
 use crate::gate::{Judgement, NoticeKind, Ruling, Standing};
 use crate::output::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
-use crate::output::words::{self, is_hazard};
+use crate::output::words;
 
 pub struct Summary<'a> {
     pub run: &'a Run,
@@ -39,8 +39,11 @@ impl Summary<'_> {
 
     /// Evidence goes into `footnotes`, since many rows share theirs.
     fn table(&self, page: &mut Page, hazards: bool, footnotes: &mut Vec<String>) {
-        let all =
-            self.judgement.of(self.run).filter(|(finding, _)| is_hazard(finding) == hazards).collect_vec();
+        let all = self
+            .judgement
+            .of(self.run)
+            .filter(|(finding, _)| finding.id.is_hazard() == hazards)
+            .collect_vec();
         if hazards && all.is_empty() {
             return;
         }
@@ -89,7 +92,7 @@ impl Summary<'_> {
     fn advice(&self, page: &mut Page) {
         let findings = &self.run.findings;
         let has = |outcome| {
-            findings.results.iter().any(|finding| finding.outcome == outcome && !is_hazard(finding))
+            findings.results.iter().any(|finding| finding.outcome == outcome && !finding.id.is_hazard())
         };
         let mut advice = Vec::new();
         if self.run.setup.requirements.is_empty() {
@@ -126,7 +129,7 @@ impl Summary<'_> {
     fn unguarded(&self) -> Option<String> {
         let passing = self.judgement.of(self.run).filter(|(_, ruling)| **ruling == Ruling::Passes);
         let needed = passing.flat_map(|(finding, _)| {
-            let hazard = (is_hazard(finding) && finding.trace.is_some()).then_some("hazard");
+            let hazard = (finding.id.is_hazard() && finding.trace.is_some()).then_some("hazard");
             hazard.into_iter().chain((finding.outcome == Outcome::Conditional).then_some("conditional"))
         });
         let list = needed.sorted().dedup().join(",");
@@ -146,7 +149,7 @@ impl Summary<'_> {
         }
         // The table already says it all where each disproof, and nothing else, fails.
         let self_evident = self.judgement.of(self.run).all(|(finding, ruling)| match finding.outcome {
-            Outcome::Disproven if !is_hazard(finding) => *ruling == Ruling::Fails("disproven".into()),
+            Outcome::Disproven if !finding.id.is_hazard() => *ruling == Ruling::Fails("disproven".into()),
             _ => !ruling.fails(),
         });
         if !self_evident || !self.judgement.vanished.is_empty() {

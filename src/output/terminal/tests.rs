@@ -1,8 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::conseqa::model::Property;
-use crate::finding::{Hazard, Subject};
+use crate::finding::{Hazard, Property, Subject};
 use crate::source::Location;
 
 fn disproof(id: &str, culprit: &str, descriptions: &[&str]) -> Finding {
@@ -15,7 +14,7 @@ fn disproof(id: &str, culprit: &str, descriptions: &[&str]) -> Finding {
         "bounds": { "requests": 1, "crashes": 0, "duplicates": 0, "keys": 2 },
         "actors": [], "steps": descriptions.iter().map(step).collect_vec(), "clash": [0], "declared": [], "assumed": [],
     });
-    let subject = match id.starts_with("hazard") {
+    let subject = match ClaimId::from(id).is_hazard() {
         true => Subject::Hazard { hazard: Hazard::Deadlock, subject: "db".into(), operation: None },
         false => Subject::Obligation {
             property: Property::Idempotency,

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::conseqa::model::Model;
-use crate::finding::{Finding, Outcome, Subject};
+use crate::finding::{ClaimId, Finding, Outcome, Subject};
 use crate::gate::date::Date;
 use crate::gate::waivers::{self, Waiver};
 use crate::source::files::{self, FileError};
@@ -64,7 +64,7 @@ impl State {
 /// An obligation or a hazard, as the checker and the tests see it.
 #[derive(Debug, Serialize)]
 pub struct Assessment {
-    pub id: String,
+    pub id: ClaimId,
     pub state: State,
     pub reason: String,
     /// The checker's verdict on the design.

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::{Assessment, State, UNTESTED};
+use crate::finding::ClaimId;
 use crate::finding::Outcome;
 use crate::gate::Standing;
 use crate::output::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
@@ -22,9 +23,9 @@ pub struct Assurance {
     /// Only those that some test names.
     pub hazards: Vec<Assessment>,
     /// The ids that tests name and the model does not have.
-    pub unknown: Vec<String>,
+    pub unknown: Vec<ClaimId>,
     /// The ids that fail the gate.
-    pub failures: Vec<String>,
+    pub failures: Vec<ClaimId>,
     pub standing: Standing,
 }
 

@@ -8,7 +8,7 @@ use super::file::{Action, Answers, Message, Schedule, Sites, Until};
 use super::seed::Seeds;
 use super::stimulus::Stimulus;
 use super::values::Palette;
-use super::{Scope, flow, repeats};
+use super::{UnderTest, flow, repeats};
 use crate::conseqa::model::{
     Dispatch, Generation, InputId, Limit, Model, ObjectId, Obligation, Order, Property, StatementKind,
     TransactionId,
@@ -39,7 +39,7 @@ struct Scripts<'a> {
     schedules: Vec<Schedule>,
 }
 
-pub fn schedules(model: &Model, obligation: &Obligation, scope: &Scope) -> Vec<Schedule> {
+pub fn schedules(model: &Model, obligation: &Obligation, scope: &UnderTest) -> Vec<Schedule> {
     let mut scripts = Scripts { model, obligation, schedules: Vec::new() };
     let inputs =
         model.trigger(&obligation.key).map_or(model[obligation.operation].inputs.clone(), |one| vec![one]);
@@ -103,7 +103,7 @@ impl Scripts<'_> {
         }
     }
 
-    fn conflicts(&mut self, first: &Stimulus, scope: &Scope) {
+    fn conflicts(&mut self, first: &Stimulus, scope: &UnderTest) {
         let model = self.model;
         let operations =
             rivals(model, self.obligation).into_iter().map(|rival| model[rival].operation).unique();

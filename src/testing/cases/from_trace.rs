@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::file::{Action, Answers, Mark, Message, Point, Schedule, Until};
 use super::seed::{Seeds, steering_paths};
 use super::values::{Palette, is_constant};
-use super::{Scope, flow};
+use super::{UnderTest, flow};
 use crate::conseqa::model::{Disposition, InputId, Model, ObjectId, Path, StepKind};
 use crate::finding::trace::{Ending, Event, Fields, Trace};
 
@@ -33,7 +33,7 @@ struct Translation<'a> {
     actions: Vec<Action>,
 }
 
-pub fn schedule(model: &Model, trace: &Trace, scope: &Scope) -> Schedule {
+pub fn schedule(model: &Model, trace: &Trace, scope: &UnderTest) -> Schedule {
     let mut translation = Translation {
         model,
         trace,
@@ -95,7 +95,7 @@ fn mark(event: &Event) -> Option<Mark> {
 }
 
 impl<'a> Translation<'a> {
-    fn take(&mut self, actor: &'a str, event: &'a Event, scope: &Scope) {
+    fn take(&mut self, actor: &'a str, event: &'a Event, scope: &UnderTest) {
         let point = mark(event).zip(self.passed.get_mut(actor)).map(|(mark, passed)| {
             let nth = passed.entry(mark.clone()).or_default();
             *nth += 1;

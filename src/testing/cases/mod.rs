@@ -21,9 +21,9 @@ use crate::finding::{self, Finding, Hazard, Outcome, Subject};
 use file::{Action, Case, Rule, Schedule, Tier};
 
 /// The operations that a driver can run.
-pub struct Scope(BTreeSet<OperationId>);
+pub struct UnderTest(BTreeSet<OperationId>);
 
-impl Scope {
+impl UnderTest {
     /// The operations of these services; of all, if none is named.
     pub fn of(model: &Model, services: &[String]) -> Result<Self, String> {
         let known = model.services.iter().map(|service| &service.name).collect_vec();
@@ -48,10 +48,15 @@ pub struct LeftOut {
 }
 
 /// One case for each obligation and each hazard that has a trace, unless the scope or the tier leaves it out.
-pub fn generate(model: &Model, findings: &[Finding], scope: &Scope, tier: Tier) -> (Vec<Case>, Vec<LeftOut>) {
+pub fn generate(
+    model: &Model,
+    findings: &[Finding],
+    scope: &UnderTest,
+    tier: Tier,
+) -> (Vec<Case>, Vec<LeftOut>) {
     let obligations = model.obligations();
     let made = findings.iter().filter_map(|finding| {
-        let obligation = obligations.iter().find(|obligation| obligation.id == finding.id);
+        let obligation = obligations.iter().find(|obligation| finding.id == obligation.id);
         let case = match rests_on_deployment(model, finding) {
             _ if obligation.is_none() && finding.trace.is_none() => return None,
             Some(what) if tier == Tier::Domain => {
@@ -59,7 +64,7 @@ pub fn generate(model: &Model, findings: &[Finding], scope: &Scope, tier: Tier) 
             }
             _ => case(model, finding, obligation, scope),
         };
-        Some(case.map_err(|reason| LeftOut { id: finding.id.clone(), reason }))
+        Some(case.map_err(|reason| LeftOut { id: finding.id.to_string(), reason }))
     });
     made.partition_result()
 }
@@ -68,7 +73,7 @@ fn case(
     model: &Model,
     finding: &Finding,
     obligation: Option<&Obligation>,
-    scope: &Scope,
+    scope: &UnderTest,
 ) -> Result<Case, String> {
     let culprits = finding.trace.iter().flat_map(|trace| clashing(model, trace));
     if let Some(outside) =
@@ -102,7 +107,7 @@ fn case(
     let covered = obligation.map(|obligation| covered(model, obligation)).unwrap_or_default();
     Ok(Case {
         format: file::FORMAT,
-        obligation: finding.id.clone(),
+        obligation: finding.id.to_string(),
         summary: finding.summary.clone(),
         verdict: finding.outcome,
         tier: rests_on_deployment(model, finding).map_or(Tier::Domain, |_| Tier::Deployed),
@@ -182,7 +187,7 @@ pub fn rests_on_deployment(model: &Model, finding: &Finding) -> Option<&'static 
                 Some("isolation and locks")
             }
             Property::Serialization | Property::Ordering => Some("runtime topology or locks"),
-            _ if finding.scope == Some(finding::Scope::RuntimeDependent) => Some("runtime topology"),
+            _ if finding.scope == Some(finding::ProofScope::RuntimeDependent) => Some("runtime topology"),
             // No proof says which declarations matter, so a lock may be what keeps it.
             _ if finding.outcome == Outcome::Clean && takes_locks(operation) => Some("locks"),
             _ => None,

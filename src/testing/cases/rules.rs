@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::file::{EffectFacts, Facts, FieldPath, InputFacts, Key, ObjectFacts, Rule};
-use super::{Scope, flow, repeats};
+use super::{UnderTest, flow, repeats};
 use crate::conseqa::model::{
     Disposition, EffectKind, Model, Obligation, OperationId, Path, Property, ResultType, Source,
     StatementKind, TransactionId,
@@ -94,7 +94,7 @@ fn retryable(result: Option<&ResultType>) -> BTreeSet<String> {
 }
 
 /// The facts of these operations. Requests always reach their target; messages only if `follow_messages`.
-pub fn facts(model: &Model, operations: &[OperationId], scope: &Scope, follow_messages: bool) -> Facts {
+pub fn facts(model: &Model, operations: &[OperationId], scope: &UnderTest, follow_messages: bool) -> Facts {
     let mut facts = Facts::default();
     for &operation in operations.iter().filter(|&&operation| scope.has(operation)) {
         for &input in &model[operation].inputs {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::finding::ClaimId;
 use crate::testing::cases::file::Tier;
 
 pub const FORMAT: u32 = 1;
@@ -23,7 +24,7 @@ pub enum TestOutcome {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestResult {
-    pub obligation: String,
+    pub obligation: ClaimId,
     pub outcome: TestOutcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,

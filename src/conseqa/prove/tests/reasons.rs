@@ -3,7 +3,7 @@
 use super::{fixture_text, load, proofs};
 use crate::conseqa::model::Model;
 use crate::conseqa::prove::{Proof, notes};
-use crate::finding::{Remedy, Scope};
+use crate::finding::{ProofScope, Remedy};
 
 /// A conformance model after some replacements.
 fn edited(name: &str, edits: &[(&str, &str)]) -> Model {
@@ -33,12 +33,18 @@ fn says(proof: &Proof, words: &str) -> bool {
 #[test]
 fn scope_follows_the_proofs_that_are_leaned_on() {
     let scope = |name, id| proof(name, &[], id).scope;
-    assert_eq!(scope("messaging/outbox-keyed-consumer", "relay_order.idempotency"), Some(Scope::L0Only));
-    assert_eq!(scope("messaging/outbox-keyed-consumer", "relay_order.recoverability"), Some(Scope::L0Only));
-    assert_eq!(scope("messaging/republished-fixed", "mail_link.idempotency"), Some(Scope::RuntimeDependent));
+    assert_eq!(scope("messaging/outbox-keyed-consumer", "relay_order.idempotency"), Some(ProofScope::L0Only));
+    assert_eq!(
+        scope("messaging/outbox-keyed-consumer", "relay_order.recoverability"),
+        Some(ProofScope::L0Only)
+    );
+    assert_eq!(
+        scope("messaging/republished-fixed", "mail_link.idempotency"),
+        Some(ProofScope::RuntimeDependent)
+    );
     assert_eq!(
         scope("messaging/republished-fixed", "request_reset.idempotency"),
-        Some(Scope::RuntimeDependent)
+        Some(ProofScope::RuntimeDependent)
     );
 }
 
@@ -90,7 +96,7 @@ fn lineage_is_reported_with_or_without_a_proof() {
     assert_eq!(unproven.scope, None);
     assert_eq!(unproven.assumptions, ["announce_reset carries (reset.reset_id) into the identity of Reset."]);
     let unlinked = proof("messaging/outbox-keyed-consumer", &[], "relay_order.idempotency");
-    assert_eq!((unlinked.scope, subjects(&unlinked)), (Some(Scope::L0Only), vec!["stage_order"]));
+    assert_eq!((unlinked.scope, subjects(&unlinked)), (Some(ProofScope::L0Only), vec!["stage_order"]));
 }
 
 #[test]
@@ -122,7 +128,7 @@ fn an_input_that_admits_nothing_proves_everything() {
     assert!(
         proofs(&model)
             .values()
-            .all(|proof| proof.scope == Some(Scope::L0Only) && assumes(proof, "admits no"))
+            .all(|proof| proof.scope == Some(ProofScope::L0Only) && assumes(proof, "admits no"))
     );
 }
 
@@ -153,7 +159,7 @@ fn a_guarantee_without_idempotency_gets_a_remark() {
         &[(required, "idempotency: []")],
         "relay_order.recoverability",
     );
-    assert_eq!((bare.scope, subjects(&bare)), (Some(Scope::L0Only), vec!["staged"]));
+    assert_eq!((bare.scope, subjects(&bare)), (Some(ProofScope::L0Only), vec!["staged"]));
 }
 
 #[test]
@@ -163,5 +169,5 @@ fn a_program_with_too_many_paths_to_list_is_proven() {
     let steps = branch.repeat(200) + "- {kind: complete}";
     let forked =
         proof("messaging/closed-cycle-fixed", &[("- {kind: complete}", &steps)], "send_reminder.idempotency");
-    assert_eq!(forked.scope, Some(Scope::L0Only));
+    assert_eq!(forked.scope, Some(ProofScope::L0Only));
 }

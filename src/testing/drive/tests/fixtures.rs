@@ -10,7 +10,7 @@ use crate::conseqa::read;
 use crate::finding::Outcome;
 use crate::source::files;
 use crate::testing::cases::file::{Case, Tier};
-use crate::testing::cases::{self, Scope};
+use crate::testing::cases::{self, UnderTest};
 use crate::testing::drive::results::{TestOutcome, TestResult};
 use crate::testing::drive::{Driver, Session};
 
@@ -31,7 +31,7 @@ pub fn load(path: &Path) -> Model {
 pub fn cases_of(model: &Model) -> Vec<Case> {
     let findings = check::check(model, &Options { max_states: Some(500), ..Options::default() }).unwrap();
     let (cases, _) =
-        cases::generate(model, &findings.results, &Scope::of(model, &[]).unwrap(), Tier::Deployed);
+        cases::generate(model, &findings.results, &UnderTest::of(model, &[]).unwrap(), Tier::Deployed);
     cases.iter().map(|case| serde_json::from_str(&files::json_text(case)).unwrap()).collect()
 }
 

@@ -1,15 +1,16 @@
 //! The searches for one obligation or hazard: two passes, each from the smallest scope up.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
-use super::probe::{Ending, Found, Probe, Scope};
-use super::{CheckError, Options};
+use super::probe::{Ending, Found, Probe};
+use super::verdict::{self, Searched};
+use crate::check::{CheckError, Conclusion, Job, Options, Scope};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::goal::Goal;
 use crate::conseqa::system::ground::{Doubts, Owner};
 use crate::conseqa::system::step::Sightings;
-use crate::finding::Cutoff;
-use crate::finding::trace::{Bounds, PremiseKind, Trace};
+use crate::finding::trace::{Bounds, PremiseKind};
+use crate::finding::{Cutoff, Finding, Outcome};
 use crate::search::Settings;
 
 /// The first pass takes only declared steps. The second also lets unspecified facts go the bad way.
@@ -19,70 +20,36 @@ pub enum Pass {
     Doubting = 1,
 }
 
-pub struct Hunt<'c> {
+pub struct ClaimSearch<'c> {
     code: &'c Code<'c>,
     goal: &'c Goal,
     options: &'c Options,
-    /// Above the options' bounds once the hunt has deepened.
+    /// Above the options' bounds once it has deepened.
     bounds: Bounds,
     probes: [Option<Probe<'c>>; 2],
     silent_doubts: Option<bool>,
     /// Any trace refutes a proof, so the pass that holds the other is enough.
     proven: bool,
     plan: VecDeque<(Pass, Scope)>,
-    pub sightings: Sightings,
-    pub states: u64,
-    /// The states of the latest search, which say roughly what the next will cost.
-    pub latest: u64,
-    pub disproof: Option<Trace>,
-    pub conditional: Option<Trace>,
-    /// By pass, what stopped a search within the options' bounds.
-    pub cut: [Option<Cutoff>; 2],
-    /// For each number of requests, the fewest faults at which a search was cut or never made.
-    pub unfinished: BTreeMap<u32, u32>,
-    /// The largest bounds, at or above the options', at which both passes found nothing.
-    pub cleared: Option<Bounds>,
+    finding: Finding,
+    /// The states of the latest search.
+    latest: u64,
+    so_far: Searched,
 }
 
-impl<'c> Hunt<'c> {
-    pub fn new(code: &'c Code<'c>, goal: &'c Goal, options: &'c Options, proven: bool) -> Self {
-        Self {
-            code,
-            goal,
-            options,
-            bounds: options.bounds,
-            probes: [None, None],
-            silent_doubts: None,
-            proven,
-            plan: plan(options.bounds, None),
-            sightings: Sightings::default(),
-            states: 0,
-            latest: 0,
-            disproof: None,
-            conditional: None,
-            cut: [None, None],
-            unfinished: BTreeMap::new(),
-            cleared: None,
-        }
+impl Job for ClaimSearch<'_> {
+    fn name(&self) -> &str {
+        &self.finding.id
     }
 
-    pub fn is_over(&self) -> bool {
-        self.plan.is_empty()
-    }
-
-    pub fn is_deepening(&self) -> bool {
-        self.cleared.is_some()
-    }
-
-    /// Makes the next search.
-    pub fn advance(&mut self, settings: &Settings) -> Result<(), CheckError> {
+    fn advance(&mut self, settings: &Settings) -> Result<(), CheckError> {
         let Some((pass, scope)) = self.plan.pop_front() else { return Ok(()) };
         if self.is_worth_searching(pass) {
-            self.probe(pass).slice.situation_seen = self.sightings.has(Sightings::SITUATION);
+            self.probe(pass).slice.situation_seen = self.so_far.sightings.has(Sightings::SITUATION);
             let probed = self.probe(pass).run(scope, settings)?;
-            (self.states, self.latest) = (self.states + probed.states, probed.states);
+            (self.so_far.states, self.latest) = (self.so_far.states + probed.states, probed.states);
             match probed.ending {
-                Ending::Nothing => self.sightings.add(probed.sightings),
+                Ending::Nothing => self.so_far.sightings.add(probed.sightings),
                 Ending::Found(found) => self.found(pass, scope, *found, settings)?,
                 Ending::Cut(cutoff) => self.cut_off(pass, scope, cutoff),
             }
@@ -92,6 +59,44 @@ impl<'c> Hunt<'c> {
             self.deepen();
         }
         Ok(())
+    }
+
+    fn is_over(&self) -> bool {
+        self.plan.is_empty()
+    }
+
+    fn cost(&self) -> u64 {
+        self.latest
+    }
+
+    fn is_deepening(&self) -> bool {
+        self.so_far.cleared.is_some()
+    }
+
+    fn conclude(self: Box<Self>) -> Result<Conclusion, CheckError> {
+        let Self { mut finding, goal, so_far, options, .. } = *self;
+        let cut = so_far.cutoff().map(|cutoff| (cutoff, so_far.unfinished.clone()));
+        verdict::judge(&mut finding, goal, so_far, options)?;
+        let cut = cut.filter(|_| finding.outcome == Outcome::Incomplete);
+        Ok(Conclusion { findings: vec![finding], cut, ..Conclusion::default() })
+    }
+}
+
+impl<'c> ClaimSearch<'c> {
+    pub fn new(code: &'c Code<'c>, goal: &'c Goal, options: &'c Options, finding: Finding) -> Self {
+        Self {
+            code,
+            goal,
+            options,
+            bounds: options.bounds,
+            probes: [None, None],
+            silent_doubts: None,
+            proven: finding.outcome == Outcome::Proven,
+            finding,
+            plan: plan(options.bounds, None),
+            latest: 0,
+            so_far: Searched::default(),
+        }
     }
 
     fn probe(&mut self, pass: Pass) -> &mut Probe<'c> {
@@ -109,10 +114,10 @@ impl<'c> Hunt<'c> {
         if repeats {
             return false;
         }
-        let worth = self.probe(pass).can_violate || !self.sightings.has(Sightings::SITUATION);
+        let worth = self.probe(pass).can_violate || !self.so_far.sightings.has(Sightings::SITUATION);
         if !worth {
             // The search that is left out might have come up against one.
-            self.sightings.add(Sightings::DOUBT);
+            self.so_far.sightings.add(Sightings::DOUBT);
         }
         worth
     }
@@ -122,7 +127,7 @@ impl<'c> Hunt<'c> {
         if self.silent_doubts.is_none() {
             self.silent_doubts = Some(self.probe(Pass::Doubting).slice.has_silent_doubts());
         }
-        self.silent_doubts == Some(true) || self.sightings.has(Sightings::DOUBT)
+        self.silent_doubts == Some(true) || self.so_far.sightings.has(Sightings::DOUBT)
     }
 
     fn found(
@@ -136,12 +141,12 @@ impl<'c> Hunt<'c> {
             found = self.fewest_assumptions(scope, found, settings)?;
         }
         found = self.plainest(scope, found, settings)?;
-        found.trace.smallest = self.cut[0].is_none() && self.cut[pass as usize].is_none();
+        found.trace.smallest = self.so_far.cut[0].is_none() && self.so_far.cut[pass as usize].is_none();
         if found.assumed.is_empty() {
-            self.disproof = Some(found.trace);
+            self.so_far.disproof = Some(found.trace);
             self.plan.clear();
         } else {
-            self.conditional = Some(found.trace);
+            self.so_far.conditional = Some(found.trace);
             self.plan.retain(|(pass, _)| *pass == Pass::Declared);
         }
         Ok(())
@@ -174,7 +179,7 @@ impl<'c> Hunt<'c> {
                 continue;
             }
             let probed = probe.run(scope, settings)?;
-            self.states += probed.states;
+            self.so_far.states += probed.states;
             if let Ending::Found(better) = probed.ending {
                 found = *better;
             }
@@ -190,7 +195,7 @@ impl<'c> Hunt<'c> {
         let mut probe = self.probe_again(found.assumed.clone());
         probe.slice.narrow = true;
         let probed = probe.run(scope, settings)?;
-        self.states += probed.states;
+        self.so_far.states += probed.states;
         Ok(match probed.ending {
             Ending::Found(other) if other.trace.steps.len() < found.trace.steps.len() => *other,
             _ => found,
@@ -213,11 +218,8 @@ impl<'c> Hunt<'c> {
         let given_up: Vec<_> = self.plan.iter().copied().filter(hopeless).chain([(pass, scope)]).collect();
         self.plan.retain(|next| !hopeless(next));
         for (pass, scope) in given_up {
-            self.cut[pass as usize].get_or_insert(cutoff);
-            self.unfinished
-                .entry(scope.requests)
-                .and_modify(|faults| *faults = scope.faults.min(*faults))
-                .or_insert(scope.faults);
+            self.so_far.cut[pass as usize].get_or_insert(cutoff);
+            self.so_far.unfinished.add(scope);
         }
     }
 
@@ -225,10 +227,14 @@ impl<'c> Hunt<'c> {
     fn deepen(&mut self) {
         let (old, asked) = (self.bounds, self.options.bounds);
         let at_most = self.is_deepening() && old.requests == Bounds::MAX;
-        if self.disproof.is_some() || self.conditional.is_some() || self.cut != [None, None] || at_most {
+        if self.so_far.disproof.is_some()
+            || self.so_far.conditional.is_some()
+            || self.so_far.cut != [None, None]
+            || at_most
+        {
             return;
         }
-        self.cleared = Some(old);
+        self.so_far.cleared = Some(old);
         let more_faults = old.requests - asked.requests > old.crashes - asked.crashes
             && old.crashes.max(old.duplicates) < Bounds::MAX;
         if !self.options.deepen || old.requests == Bounds::MAX {

@@ -2,28 +2,17 @@
 
 use itertools::Itertools;
 
-use super::CheckError;
-use super::probe::Scope;
+use super::probe::budget;
 use super::target::{self, Target};
+use crate::check::{CheckError, Scope};
 use crate::conseqa::model::Model;
 use crate::conseqa::playback::{Manner, Move, Player, Stray, narrate};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::ground::{Doubts, Owner};
 use crate::conseqa::system::slice::{Extent, Slice};
 use crate::conseqa::system::value::TermTable;
+use crate::finding::Replay;
 use crate::finding::trace::{Bounds, Step, Trace};
-
-/// What a saved trace does on a model as it is now.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Replay {
-    /// It still violates its property. This is the trace as it ran, with today's locations.
-    Violates(Box<Trace>),
-    /// The step with this index can no longer happen.
-    Blocked { step: usize, reason: String },
-    /// Every step still happens, but the property holds.
-    Harmless,
-}
 
 /// It is a usage error if the trace's obligation is no longer in the model.
 pub fn replay(model: &Model, trace: &Trace) -> Result<Replay, CheckError> {
@@ -43,7 +32,7 @@ pub fn replay(model: &Model, trace: &Trace) -> Result<Replay, CheckError> {
     );
     let ample = Bounds { requests: Bounds::MAX, crashes: Bounds::MAX, duplicates: Bounds::MAX, keys: 1 };
     let mut player =
-        Player::new(&slice, &table, Scope { requests: Bounds::MAX, faults: 2 * Bounds::MAX }.budget(ample));
+        Player::new(&slice, &table, budget(Scope { requests: Bounds::MAX, faults: 2 * Bounds::MAX }, ample));
     let as_move = |step: &Step| Move {
         actor: step.actor.clone(),
         name: step.name.clone(),
@@ -77,14 +66,13 @@ fn renaming_caveat(model: &Model, trace: &Trace) -> String {
 
 /// An id's last part shifts when a requirement is put before it, so the key has the last word.
 fn find_target(code: &Code<'_>, trace: &Trace) -> Result<Target, CheckError> {
-    let family = |id: &str| id.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
     let mut targets = target::obligations(code, &code.model.obligations());
     targets.extend(target::hazards(code, false));
     let same_id = |target: &Target| target.finding.id == trace.obligation;
     let same_key = |target: &Target| {
         trace.key.is_some()
             && target.finding.key == trace.key
-            && family(&target.finding.id) == family(&trace.obligation)
+            && target.finding.id.family() == trace.obligation.family()
     };
     let found = targets.into_iter().filter(|target| same_id(target) || same_key(target));
     let best = found.min_by_key(|target| (!same_key(target), !same_id(target)));

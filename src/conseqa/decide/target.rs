@@ -1,10 +1,10 @@
 //! The obligations and hazards of a model, as things to decide.
 
-use crate::conseqa::model::Obligation;
+use crate::conseqa::model::{Model, Obligation};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::goal::Goal;
 use crate::conseqa::system::ground::Owner;
-use crate::finding::{Finding, Hazard, Subject};
+use crate::finding::{ClaimId, Finding, Hazard, Subject};
 
 pub struct Target {
     /// Its identity, with no verdict yet.
@@ -15,10 +15,24 @@ pub struct Target {
 
 pub fn obligations(code: &Code<'_>, obligations: &[Obligation]) -> Vec<Target> {
     let target = |obligation: &Obligation| Target {
-        finding: Finding::undecided(code.model, obligation),
+        finding: undecided(code.model, obligation),
         goal: Goal::of(code, obligation),
     };
     obligations.iter().map(target).collect()
+}
+
+pub fn undecided(model: &Model, obligation: &Obligation) -> Finding {
+    let subject = Subject::Obligation {
+        property: obligation.property,
+        operation: model[obligation.operation].name.clone(),
+        transaction: obligation.transaction.map(|id| model[id].name.clone()),
+        requirement: obligation.requirement,
+    };
+    let (summary, location) = (model.summary(obligation), model.sources.locate(obligation.origin));
+    Finding {
+        key: Some(model.key_text(&obligation.key)),
+        ..Finding::blank(obligation.id.as_str().into(), subject, summary, location)
+    }
 }
 
 /// With `possible_only`, a hazard that nothing in the model can cause is left out.
@@ -37,7 +51,7 @@ pub fn hazards(code: &Code<'_>, possible_only: bool) -> Vec<Target> {
             subject: name.to_owned(),
             operation: operation.map(|id| model[id].name.clone()),
         };
-        let id = format!("hazard.{}.{name}", hazard.word());
+        let id = ClaimId::of_hazard(hazard.word(), name);
         Some(Target {
             finding: Finding::blank(
                 id,

@@ -5,11 +5,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Method, Options};
-use crate::conseqa::model::Model;
-use crate::finding::Findings;
-use crate::source::Location;
-use crate::source::files;
+use super::{ClaimId, Finding, Findings};
+use crate::source::{Location, Sources, files};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
@@ -52,41 +49,23 @@ pub struct Settings {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Requirement {
-    pub id: String,
+    pub id: ClaimId,
     pub key: String,
     pub operation: String,
 }
 
-impl Setup {
-    pub fn new(path: &Path, model: &Model, options: &Options) -> Self {
-        let requirements = model.obligations().into_iter().map(|obligation| Requirement {
-            key: model.key_text(&obligation.key),
-            operation: model[obligation.operation].name.clone(),
-            id: obligation.id,
-        });
-        Self {
-            model: ModelFile::new(path, model),
-            settings: Settings {
-                only: options.only.iter().cloned().sorted().dedup().collect(),
-                no_hazards: !options.hazards,
-                no_proof: options.method == Method::SearchOnly,
-                no_reduce: !options.reduce,
-                cross_check: options.method == Method::CrossCheck,
-                assume_worst: options.assume_worst,
-                deepen: options.deepen,
-            },
-            shard: options.shard.map(|shard| (shard.index, shard.count)),
-            requirements: requirements.collect(),
-        }
+impl From<Finding> for Requirement {
+    fn from(Finding { id, key, subject, .. }: Finding) -> Self {
+        Self { id, key: key.unwrap_or_default(), operation: subject.operation().unwrap_or_default().into() }
     }
 }
 
 impl ModelFile {
-    pub fn new(path: &Path, model: &Model) -> Self {
-        let texts = model.sources.files.iter().map(|file| file.text.trim_start_matches('\u{feff}'));
+    pub fn new(path: &Path, sources: &Sources) -> Self {
+        let texts = sources.files.iter().map(|file| file.text.trim_start_matches('\u{feff}'));
         Self {
             path: path.display().to_string(),
-            root: model.sources.root.display().to_string(),
+            root: sources.root.display().to_string(),
             digest: files::digest(texts.map(|text| text.lines().join("\n")).join("\0")),
         }
     }
@@ -101,13 +80,4 @@ impl ModelFile {
     pub fn place(&self, location: &Location) -> String {
         format!("{}:{}", self.file(location).display(), location.line)
     }
-}
-
-/// An obligation's id without its index: what stays the same when requirements shift within their list.
-pub fn family(id: &str) -> &str {
-    id.rsplit_once('.').map_or(id, |(family, _)| family)
-}
-
-pub fn is_hazard(id: &str) -> bool {
-    id.starts_with("hazard.")
 }

@@ -3,67 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use serde::Serialize;
 
 use crate::conseqa::model::{
     ChannelId, DataModelId, EffectId, EffectKind, InputId, InputKind, MachineId, Model, OperationId,
     Statement, StatementKind, StepKind,
 };
-use crate::source::{Location, Origin};
-
-#[derive(Serialize)]
-pub struct Graph {
-    nodes: Vec<Node>,
-    edges: Vec<Edge>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Kind {
-    Service,
-    Operation,
-    Topic,
-    Outbox,
-    Data,
-    Machine,
-    External,
-}
-
-/// An external system's name is free text, so it may equal an id of the model.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Name {
-    kind: Kind,
-    id: String,
-}
-
-#[derive(Serialize)]
-struct Node {
-    #[serde(flatten)]
-    name: Name,
-    service: Option<String>,
-    /// The outside sends it requests or messages.
-    entry: bool,
-    /// The ids of what it contains: objects, transitions, transactions or external effects.
-    holds: Vec<String>,
-    details: Vec<String>,
-    location: Location,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Flow {
-    Message,
-    Request,
-    Storage,
-}
-
-#[derive(Serialize)]
-struct Edge {
-    from: Name,
-    to: Name,
-    flow: Flow,
-    labels: BTreeSet<String>,
-}
+use crate::finding::outline::{Edge, Flow, Graph, Kind, Name, Node};
+use crate::source::Origin;
 
 pub fn graph(model: &Model) -> Graph {
     let mut builder = Builder { model, edges: BTreeMap::new() };

@@ -6,12 +6,12 @@ mod reductions;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::{Method, Options, Replay, check, replay};
+use crate::check::{Checkable, Method, Options, check};
 use crate::conseqa::model::Model;
 use crate::conseqa::prove::tests::attack::{self, in_parallel};
 use crate::conseqa::prove::tests::{Fixture, fixtures};
 use crate::finding::trace::Bounds;
-use crate::finding::{Cutoff, Finding, Outcome};
+use crate::finding::{ClaimId, Cutoff, Finding, Outcome, Replay};
 use crate::search::Engine;
 
 fn options(method: Method) -> Options {
@@ -44,7 +44,7 @@ fn every_fixture_gets_its_verdicts_and_every_trace_replays() {
             let got = results.iter().find(|finding| finding.id == *id).map(verdict);
             let agrees = match (wanted.as_str(), got.as_deref()) {
                 ("holds" | "conditional", Some("incomplete")) => large,
-                ("holds", None) => id.starts_with("hazard."),
+                ("holds", None) => ClaimId::from(id.as_str()).is_hazard(),
                 ("holds", Some(got)) => ["proven", "clean", "vacuous"].contains(&got),
                 ("conditional", got) => got.is_some_and(|got| got.starts_with("conditional")),
                 (wanted, got) => got == Some(wanted),
@@ -52,7 +52,7 @@ fn every_fixture_gets_its_verdicts_and_every_trace_replays() {
             assert!(agrees, "{name}: {id} is {got:?}, not {wanted}");
         }
         for trace in results.iter().filter_map(|finding| finding.trace.as_ref()) {
-            let replayed = replay(model, trace).unwrap();
+            let replayed = model.replay(trace).unwrap();
             assert!(matches!(replayed, Replay::Violates(_)), "{name}: {}: {replayed:?}", trace.obligation);
         }
     });

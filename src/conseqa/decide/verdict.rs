@@ -1,13 +1,30 @@
-//! From what a hunt found to an outcome and its evidence.
+//! From what a claim's searches found to an outcome and its evidence.
 
-use std::collections::BTreeMap;
-
-use super::hunt::Hunt;
-use super::{CheckError, Options};
+use crate::check::{CheckError, Options, Unfinished};
 use crate::conseqa::system::goal::Goal;
 use crate::conseqa::system::step::Sightings;
 use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{Cutoff, Evidence, Finding, Outcome};
+
+/// What the searches for one claim have found.
+#[derive(Default)]
+pub struct Searched {
+    pub sightings: Sightings,
+    pub states: u64,
+    pub disproof: Option<Trace>,
+    pub conditional: Option<Trace>,
+    /// By pass, what stopped a search within the options' bounds.
+    pub cut: [Option<Cutoff>; 2],
+    pub unfinished: Unfinished,
+    /// The largest bounds, at or above the options', at which both passes found nothing.
+    pub cleared: Option<Bounds>,
+}
+
+impl Searched {
+    pub fn cutoff(&self) -> Option<Cutoff> {
+        self.cut[0].or(self.cut[1])
+    }
+}
 
 fn remark(message: String) -> Evidence {
     Evidence { subject: None, message }
@@ -21,15 +38,15 @@ pub fn nothing_to_search(finding: &mut Finding, why: &str) {
 pub fn judge(
     finding: &mut Finding,
     goal: &Goal,
-    hunt: Hunt<'_>,
+    searched: Searched,
     options: &Options,
 ) -> Result<(), CheckError> {
-    finding.states = hunt.states;
-    finding.finished = hunt.cleared.or_else(|| largest_finished(&hunt.unfinished, options.bounds));
-    let cutoff = hunt.cut[0].or(hunt.cut[1]);
-    let stands = hunt.cut[0].is_none() || options.assume_worst;
-    let mention = hunt.conditional.as_ref().filter(|_| !stands).map(|trace| trace.conclusion.clone());
-    let trace = hunt.disproof.or(hunt.conditional);
+    finding.states = searched.states;
+    finding.finished = searched.cleared.or_else(|| searched.unfinished.largest_finished(options.bounds));
+    let cutoff = searched.cutoff();
+    let stands = searched.cut[0].is_none() || options.assume_worst;
+    let mention = searched.conditional.as_ref().filter(|_| !stands).map(|trace| trace.conclusion.clone());
+    let trace = searched.disproof.or(searched.conditional);
     if finding.outcome == Outcome::Proven {
         if let Some(trace) = trace {
             let (id, conclusion) = (&finding.id, trace.conclusion);
@@ -56,7 +73,7 @@ pub fn judge(
         }
         (None, None) => {
             let bounds = finding.finished.unwrap_or(options.bounds);
-            let reached = hunt.sightings.has(Sightings::SITUATION);
+            let reached = searched.sightings.has(Sightings::SITUATION);
             finding.outcome = if reached { Outcome::Clean } else { Outcome::Vacuous };
             let message = if reached {
                 format!(
@@ -68,7 +85,7 @@ pub fn judge(
                 format!("With {}, the search never reached {situation}. {advice}.", words(bounds))
             };
             finding.evidence.push(remark(message));
-            if hunt.sightings.has(Sightings::CYCLE_CUT) {
+            if searched.sightings.has(Sightings::CYCLE_CUT) {
                 finding.evidence.push(remark(
                     "A cycle of messages or requests was followed twice round, and no further.".to_owned(),
                 ));
@@ -136,17 +153,4 @@ fn situation(goal: &Goal, bounds: Bounds) -> (&'static str, &'static str) {
         Goal::Transaction(..) => ("two commits with one key", "Raise --requests"),
         _ => ("an attempt that could cause it", "Raise --requests"),
     }
-}
-
-/// The bounds with the most scopes that all finished. `unfinished` is as a hunt keeps it.
-pub fn largest_finished(unfinished: &BTreeMap<u32, u32>, asked: Bounds) -> Option<Bounds> {
-    let scopes = |requests: u32| {
-        let all = asked.crashes + asked.duplicates + 1;
-        (requests, unfinished.range(..=requests).map(|(_, &faults)| faults).min().unwrap_or(all))
-    };
-    let (requests, count) =
-        (1..=asked.requests).map(scopes).max_by_key(|&(requests, count)| (requests * count, count))?;
-    let faults = count.checked_sub(1)?;
-    let duplicates = asked.duplicates.min(faults - asked.crashes.min(faults.div_ceil(2)));
-    Some(Bounds { requests, crashes: asked.crashes.min(faults - duplicates), duplicates, keys: asked.keys })
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::probe::Scope;
-use super::{CheckError, Options, target};
+use super::probe::budget;
+use super::target;
+use crate::check::{CheckError, Options, Scope, check_bounds};
 use crate::conseqa::model::Model;
 use crate::conseqa::playback::{Player, narrate};
 use crate::conseqa::system::Taken;
@@ -28,7 +29,7 @@ pub struct ExploredState(Vec<usize>);
 
 /// What it borrows is leaked, since it serves until the process ends.
 pub fn explorable(model: &Model, id: &str, options: &Options) -> Result<Explorable, CheckError> {
-    super::check_bounds(options.bounds)?;
+    check_bounds(options.bounds)?;
     let model: &'static Model = Box::leak(Box::new(model.clone()));
     let code: &'static Code<'static> = Box::leak(Box::new(Code::new(model).map_err(CheckError::Usage)?));
     let mut targets = target::obligations(code, &model.obligations());
@@ -57,7 +58,7 @@ impl Explorable {
     fn at<T>(&self, state: &ExploredState, look: impl FnOnce(&mut Player<'_>, Vec<Taken>, &World) -> T) -> T {
         let (table, bounds) = (TermTable::new(), self.slice.bounds);
         let scope = Scope { requests: bounds.requests, faults: bounds.crashes + bounds.duplicates };
-        let mut player = Player::new(&self.slice, &table, scope.budget(bounds));
+        let mut player = Player::new(&self.slice, &table, budget(scope, bounds));
         let (mut execution, mut world) = (Vec::new(), player.first_world());
         for &index in &state.0 {
             let (steps, next) = ways(&mut player, &world).swap_remove(index);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use stateright::{Model, Property};
 
-use crate::check::{Explorable, ExploredState};
+use super::explorable::{Explorable, ExploredState};
 
 const VIOLATION: &str = "VIOLATION";
 

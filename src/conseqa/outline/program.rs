@@ -1,42 +1,14 @@
 //! The operation view: inputs and a program as a tree of short lines.
 
 use itertools::Itertools;
-use serde::Serialize;
 
 use super::facts;
 use crate::conseqa::model::{
     BindingId, BindingKind, Block, Comparison, Condition, EffectId, EffectKind, InputId, InputKind, Literal,
     Model, Operand, OperationId, Path, Statement, StatementKind, StepId, StepKind, TransactionId,
 };
-use crate::source::{Location, Origin};
-
-#[derive(Serialize)]
-pub struct Program {
-    operation: String,
-    inputs: Vec<Line>,
-    steps: Vec<Line>,
-}
-
-/// An input, a step or a statement.
-#[derive(Default, Serialize)]
-struct Line {
-    /// A step's position, such as `3.ok.1`.
-    label: String,
-    keyword: &'static str,
-    /// The id that it declares or acts on.
-    subject: String,
-    detail: String,
-    facts: Vec<String>,
-    location: Location,
-    statements: Vec<Line>,
-    arms: Vec<Arm>,
-}
-
-#[derive(Serialize)]
-struct Arm {
-    name: String,
-    steps: Vec<Line>,
-}
+use crate::finding::outline::{Arm, Line, Program};
+use crate::source::Origin;
 
 pub fn program(model: &Model, operation: OperationId) -> Program {
     let (operation, writer) = (&model[operation], Writer(model));

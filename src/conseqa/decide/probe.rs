@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::CheckError;
+use crate::check::{CheckError, Scope};
 use crate::conseqa::playback::{Manner, Move, Player, narrate, place_of, script_of, shrink};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::goal::Goal;
@@ -16,21 +16,12 @@ use crate::finding::Cutoff;
 use crate::finding::trace::{Bounds, PremiseKind, Trace};
 use crate::search::{End, Settings, Stop, search};
 
-/// Exactly this many requests, and at most this many crashes and duplicates together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Scope {
-    pub requests: u32,
-    pub faults: u32,
-}
-
-impl Scope {
-    /// Bounds are at most [`Bounds::MAX`], so each number fits.
-    pub fn budget(self, bounds: Bounds) -> Budget {
-        let [requests, aborts, crashes, duplicates, faults] =
-            [self.requests, bounds.requests, bounds.crashes, bounds.duplicates, self.faults]
-                .map(|count| u8::try_from(count).expect("bounds were checked"));
-        Budget { requests, aborts, crashes, duplicates, faults }
-    }
+/// Bounds are at most [`Bounds::MAX`], so each number fits.
+pub fn budget(scope: Scope, bounds: Bounds) -> Budget {
+    let [requests, aborts, crashes, duplicates, faults] =
+        [scope.requests, bounds.requests, bounds.crashes, bounds.duplicates, scope.faults]
+            .map(|count| u8::try_from(count).expect("bounds were checked"));
+    Budget { requests, aborts, crashes, duplicates, faults }
 }
 
 pub struct Found {
@@ -71,7 +62,7 @@ impl<'c> Probe<'c> {
     pub fn run(&self, scope: Scope, settings: &Settings) -> Result<Probed, CheckError> {
         let tables = Tables::new();
         let outlook = self.slice.reduced.then(|| self.outlook.get_or_init(|| Outlook::new(&self.slice)));
-        let system = System::new(&self.slice, outlook, scope.budget(self.slice.bounds), &tables);
+        let system = System::new(&self.slice, outlook, budget(scope, self.slice.bounds), &tables);
         let searched = search(&system, settings);
         let sightings = tables.sightings();
         let ending = match searched.end {
@@ -93,7 +84,7 @@ impl<'c> Probe<'c> {
         let Slice { code, goal, bounds, .. } = self.slice;
         let (whole, table) =
             (Slice::new(code, goal, bounds, self.slice.doubts.clone(), Extent::Whole), TermTable::new());
-        let mut player = Player::new(&whole, &table, scope.budget(bounds));
+        let mut player = Player::new(&whole, &table, budget(scope, bounds));
         let replayed = player.play(script, Manner::Exact).or_else(|_| player.play(script, Manner::Adaptive));
         let replayed = replayed.map_err(|stray| {
             let why = stray.map_or("it violates nothing".to_owned(), |stray| {

@@ -1,0 +1,103 @@
+//! A model as the HTML page draws it, whatever its language.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::source::Location;
+
+#[derive(Default, Serialize)]
+pub struct Outline {
+    pub graph: Graph,
+    /// One for each operation of the graph.
+    pub programs: Vec<Program>,
+}
+
+impl Outline {
+    pub fn has(&self, kind: Kind, id: &str) -> bool {
+        self.graph.nodes.iter().any(|node| node.name.kind == kind && node.name.id == id)
+    }
+}
+
+/// The page lays it out.
+#[derive(Default, Serialize)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Service,
+    Operation,
+    Topic,
+    Outbox,
+    Data,
+    Machine,
+    External,
+}
+
+/// An external system's name is free text, so it may equal an id of the model.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Name {
+    pub kind: Kind,
+    pub id: String,
+}
+
+#[derive(Serialize)]
+pub struct Node {
+    #[serde(flatten)]
+    pub name: Name,
+    pub service: Option<String>,
+    /// The outside sends it requests or messages.
+    pub entry: bool,
+    /// The ids of what it contains: objects, transitions, transactions or external effects.
+    pub holds: Vec<String>,
+    pub details: Vec<String>,
+    pub location: Location,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flow {
+    Message,
+    Request,
+    Storage,
+}
+
+#[derive(Serialize)]
+pub struct Edge {
+    pub from: Name,
+    pub to: Name,
+    pub flow: Flow,
+    pub labels: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+pub struct Program {
+    pub operation: String,
+    pub inputs: Vec<Line>,
+    pub steps: Vec<Line>,
+}
+
+/// An input, a step or a statement.
+#[derive(Default, Serialize)]
+pub struct Line {
+    /// A step's position, such as `3.ok.1`.
+    pub label: String,
+    pub keyword: &'static str,
+    /// The id that it declares or acts on.
+    pub subject: String,
+    pub detail: String,
+    pub facts: Vec<String>,
+    pub location: Location,
+    pub statements: Vec<Line>,
+    pub arms: Vec<Arm>,
+}
+
+#[derive(Serialize)]
+pub struct Arm {
+    pub name: String,
+    pub steps: Vec<Line>,
+}

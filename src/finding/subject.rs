@@ -1,0 +1,82 @@
+//! What a claim is about.
+
+use serde::{Deserialize, Serialize};
+
+/// What a requirement asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Property {
+    TransactionSerializability,
+    TransactionOrdering,
+    Serialization,
+    Ordering,
+    Idempotency,
+    ResultReplay,
+    Recoverability,
+}
+
+impl Property {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::TransactionSerializability => "transaction_serializability",
+            Self::TransactionOrdering => "transaction_ordering",
+            Self::Serialization => "serialization",
+            Self::Ordering => "ordering",
+            Self::Idempotency => "idempotency",
+            Self::ResultReplay => "result_replay",
+            Self::Recoverability => "recoverability",
+        }
+    }
+}
+
+/// A fault that no requirement covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hazard {
+    Deadlock,
+    MessageIdentity,
+    Refused,
+    LostWork,
+    StaleReplay,
+    SplitOutcome,
+}
+
+impl Hazard {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Deadlock => "deadlock",
+            Self::MessageIdentity => "message_identity",
+            Self::Refused => "refused",
+            Self::LostWork => "lost_work",
+            Self::StaleReplay => "stale_replay",
+            Self::SplitOutcome => "split_outcome",
+        }
+    }
+}
+
+/// What a finding is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Subject {
+    Obligation {
+        property: Property,
+        operation: String,
+        transaction: Option<String>,
+        requirement: usize,
+    },
+    /// `subject` is the data model, channel, transaction or operation; `operation` is the one that holds it.
+    Hazard {
+        hazard: Hazard,
+        subject: String,
+        operation: Option<String>,
+    },
+}
+
+impl Subject {
+    pub fn operation(&self) -> Option<&str> {
+        match self {
+            Self::Obligation { operation, .. } => Some(operation),
+            Self::Hazard { operation, .. } => operation.as_deref(),
+        }
+    }
+}
