@@ -46,10 +46,10 @@ fn the_webhook_fails_each_requirement_and_its_twin_is_what_fix_writes() {
 fn each_saved_trace_violates_the_flash_sale_and_none_its_twin() {
     let here = Scratch::new();
     let traces: Vec<_> =
-        std::fs::read_dir(repo("traces")).unwrap().map(|entry| entry.unwrap().path()).collect();
+        std::fs::read_dir(repo("models/traces")).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert_eq!(traces.len(), 5);
     for trace in &traces {
         here.run(&["replay", &repo("models/flash_sale.yaml"), trace.to_str().unwrap()]).exits(1);
     }
-    here.run(&["replay", &repo("models/flash_sale_fixed.yaml"), &repo("traces")]).exits(0);
+    here.run(&["replay", &repo("models/flash_sale_fixed.yaml"), &repo("models/traces")]).exits(0);
 }

@@ -1,4 +1,4 @@
-//! States per second and peak memory, against other checkers. See `docs/performance.md`.
+//! States per second and peak memory, against other checkers. See `docs/internals/performance.md`.
 
 mod compiled;
 #[path = "../../examples/two_phase/protocol.rs"]

@@ -44,7 +44,7 @@ pub enum Engine {
     /// Our parallel, exact search.
     #[default]
     Native,
-    /// The `stateright` crate's, as an independent check. It tells states apart by a 64-bit hash.
+    /// The `stateright` crate's, as a check of our search; the system is the same. It tells states apart by a 64-bit hash.
     Stateright,
 }
 

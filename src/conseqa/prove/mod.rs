@@ -1,6 +1,6 @@
 //! The static rules, which give `proven`. They read declarations and run nothing.
 //!
-//! docs/proofs.md states each rule under the name of its function.
+//! docs/internals/proofs.md states each rule under the name of its function.
 
 mod access;
 mod argument;

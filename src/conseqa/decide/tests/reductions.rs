@@ -98,7 +98,7 @@ fn reductions_change_no_verdict_of_a_generated_model() {
 }
 
 #[test]
-#[ignore = "the long run; see docs/reductions.md"]
+#[ignore = "the long run; see docs/internals/reductions.md"]
 fn long_comparison_of_fixtures() {
     let counts = compare_fixtures(states_from_environment());
     let large: Vec<_> = counts.iter().filter(|(plain, _)| *plain >= 10_000).collect();
@@ -113,7 +113,7 @@ fn long_comparison_of_fixtures() {
 }
 
 #[test]
-#[ignore = "the long run; see docs/reductions.md"]
+#[ignore = "the long run; see docs/internals/reductions.md"]
 fn long_comparison_of_generated_models() {
     let (seeds, max_states) = (seeds_from_environment(), states_from_environment());
     let (compared, faults) = compare_generated(seeds.clone(), max_states);

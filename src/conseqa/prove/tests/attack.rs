@@ -139,7 +139,7 @@ pub fn save(name: &str, text: &str) -> String {
 }
 
 #[test]
-#[ignore = "the long run; see docs/proofs.md"]
+#[ignore = "the long run; see docs/internals/proofs.md"]
 fn long_attack() {
     let seeds = seeds_from_environment();
     let effort =

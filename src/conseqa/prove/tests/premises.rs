@@ -12,7 +12,7 @@ use crate::conseqa::model::Model;
 use crate::conseqa::prove::premise::Premise;
 use crate::finding::Outcome;
 
-/// The premises that no execution can expose. docs/proofs.md gives the reason for each.
+/// The premises that no execution can expose. docs/internals/proofs.md gives the reason for each.
 const UNEXPOSED: &[Premise] = &[
     Premise::ResultOfSameSchema,
     Premise::IntentOfOwnClass,
@@ -76,14 +76,14 @@ fn dropping_any_premise_proves_something_false() {
 
 #[test]
 fn the_manual_explains_each_premise_that_nothing_exposes() {
-    let manual = include_str!("../../../../docs/proofs.md");
+    let manual = include_str!("../../../../docs/internals/proofs.md");
     for premise in UNEXPOSED {
         assert!(manual.contains(&format!("`{premise:?}`")), "{premise:?}");
     }
 }
 
 #[test]
-#[ignore = "looks for a model for each premise that has no fixture; see docs/proofs.md"]
+#[ignore = "looks for a model for each premise that has no fixture; see docs/internals/proofs.md"]
 fn find_premise_fixtures() {
     let wanted = Mutex::new(unexposed_by_fixtures());
     let still_wanted = || wanted.lock().expect("no thread panics with the lock");
