@@ -175,7 +175,7 @@ fn moves(
     to: &str,
 ) -> Result<Vec<Entry>, Failure> {
     let mut debt = ledger.debt(today);
-    debt.retain(|history| ids.contains(&history.last().id) || is_under(history, from.as_ref()));
+    debt.retain(|history| ids.iter().any(|id| history.last().id == *id) || is_under(history, from.as_ref()));
     if let Some(id) = ids.iter().find(|&id| debt.iter().all(|history| history.last().id != *id)) {
         return Err(Failure::Usage(format!("{id} is not debt; `disproof ledger debt` lists what is")));
     }

@@ -79,7 +79,7 @@ fn finding_result(model: &ModelFile, finding: &Finding, ruling: &Ruling) -> Valu
     };
     // An alert must stay with its requirement when indices shift.
     let identity =
-        finding.key.as_ref().map_or(finding.id.clone(), |key| format!("{} {key}", finding.id.family()));
+        finding.key.as_ref().map_or(finding.id.to_string(), |key| format!("{} {key}", finding.id.family()));
     let verdict = match ruling {
         Ruling::Fails(reason) => reason,
         _ => words::verdict(finding),

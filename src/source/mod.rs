@@ -2,11 +2,13 @@
 
 mod diagnostic;
 pub mod files;
+mod load_error;
 mod origin;
 pub mod render;
 pub mod text;
 pub mod yaml;
 
-pub use diagnostic::{Diagnostic, LoadError, nearest};
+pub use diagnostic::{Diagnostic, nearest};
+pub use load_error::LoadError;
 pub use origin::{Location, Origin, SourceFile, Sources};
 pub use text::read_file;

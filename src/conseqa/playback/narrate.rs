@@ -47,7 +47,7 @@ pub fn narrate(stepper: &mut Stepper<'_>, execution: &[Taken]) -> Trace {
     let duplicate = |event: &Event| matches!(event, Event::Started { cause: Cause::Duplicate, .. });
     let mut trace = Trace {
         format: FORMAT,
-        obligation: String::new(),
+        obligation: Default::default(),
         key: None,
         bounds: Bounds {
             requests: first.zip(last).map_or(0, |(first, last)| u32::from(first.requests - last.requests)),

@@ -22,12 +22,13 @@ use crate::source::{LoadError, Sources, read_file, yaml};
 use problems::Problems;
 
 /// Reads a model file or a `.conseqa` folder.
+#[cfg(test)]
 pub fn load(path: &Path) -> Result<Model, LoadError> {
     parse_sources(read_sources(path)?)
 }
 
-/// Like [`load`], but gives a model whenever each id and path resolves, with the rules that it breaks.
-/// Such a model may be drawn, but not checked.
+/// Reads a model file or a `.conseqa` folder. It gives a model whenever each id and path resolves, with the
+/// rules that it breaks. Such a model may be drawn, but not checked.
 pub fn load_lenient(path: &Path) -> Result<(Model, Option<LoadError>), LoadError> {
     decode(read_sources(path)?)
 }

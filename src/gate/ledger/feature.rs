@@ -45,7 +45,8 @@ impl FeatureSources {
     pub fn key_for(&self, requirement: &Requirement) -> Option<String> {
         let short_name = requirement.operation.rsplit('.').next().unwrap_or_default();
         let mentioning = |name: &str| self.sections.iter().find(|(_, text)| mentions(text, name));
-        let section = [&requirement.id, &requirement.operation, short_name].into_iter().find_map(mentioning);
+        let section =
+            [requirement.id.as_str(), &requirement.operation, short_name].into_iter().find_map(mentioning);
         self.stated.as_ref().or(section.map(|(heading, _)| heading)).or(self.branch.as_ref()).cloned()
     }
 }

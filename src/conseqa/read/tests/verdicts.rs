@@ -116,7 +116,7 @@ fn the_model_of_each_generation_gets_its_expected_verdicts() {
         let findings = check(&model, &Options { hazards: false, ..small(1, 20_000) }).unwrap();
         assert_eq!(findings.results.len(), verdicts.len(), "{name}");
         for finding in findings.results {
-            let found = match (finding.outcome, verdicts[&finding.id].as_str()) {
+            let found = match (finding.outcome, verdicts[finding.id.as_str()].as_str()) {
                 (Outcome::Proven | Outcome::Clean, "holds") => "holds".to_owned(),
                 (Outcome::Disproven, _) => {
                     let used = finding.trace.unwrap().bounds;
@@ -124,7 +124,7 @@ fn the_model_of_each_generation_gets_its_expected_verdicts() {
                 }
                 (outcome, _) => outcome.word().to_owned(),
             };
-            assert_eq!(found, verdicts[&finding.id], "{name}: {}", finding.id);
+            assert_eq!(found, verdicts[finding.id.as_str()], "{name}: {}", finding.id);
         }
     }
 }
