@@ -42,6 +42,7 @@ pub fn check_observed(
     check_bounds(options.bounds)?;
     let compiled = model.compile()?;
     let Claims { findings, mut notes, bounds } = compiled.claims(options);
+    let options = &Options { bounds, ..options.clone() };
     let all_ids = findings.iter().map(|finding| finding.id.clone()).collect();
     let mut results = select(findings, options)?;
     let jobs = compiled.jobs(&mut results, options);
@@ -50,7 +51,7 @@ pub fn check_observed(
     let is_open = |finding: &&Finding| finding.outcome == Outcome::Incomplete;
     let (total, mut open) = (results.len(), results.iter().filter(is_open).count().max(jobs.len()));
     let (mut cutoff, mut unfinished) = (None, Unfinished::default());
-    let (mut unlisted, mut later_notes) = (Vec::new(), Vec::new());
+    let (mut unlisted, mut later_notes, mut unreached) = (Vec::new(), Vec::new(), Vec::new());
     schedule::run(jobs, options, started, |news| match news {
         News::Busy { name, states } => {
             observer(Progress::Searching { decided: total.saturating_sub(open), total, states, id: &name });
@@ -66,6 +67,7 @@ pub fn check_observed(
             }
             unlisted.extend(conclusion.unlisted.into_iter().filter(ClaimId::is_hazard));
             later_notes.extend(conclusion.notes.into_iter().map(|note| (job, note)));
+            unreached.extend(conclusion.unreached);
             if let Some((cut, left)) = conclusion.cut {
                 cutoff.get_or_insert(cut);
                 unfinished.join(left);
@@ -77,7 +79,7 @@ pub fn check_observed(
     notes.extend(later_notes.into_iter().sorted_by_key(|&(job, _)| job).map(|(_, note)| note).unique());
     let Edition { revision, dsl } = model.edition();
     let finished = cutoff.and_then(|_| unfinished.largest_finished(bounds));
-    Ok(Findings { revision, dsl, bounds, all_ids, results, notes, finished, cutoff })
+    Ok(Findings { revision, dsl, bounds, all_ids, results, notes, unreached, finished, cutoff })
 }
 
 /// The id of each obligation, and of each hazard that the model can cause.

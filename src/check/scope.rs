@@ -27,25 +27,30 @@ impl Unfinished {
 
     /// The bounds with the most scopes that all finished.
     pub fn largest_finished(&self, asked: Bounds) -> Option<Bounds> {
+        if asked.is_of_sketch() {
+            return Some(asked.with_most_faults(self.0.values().min()?.checked_sub(1)?));
+        }
         let scopes = |requests: u32| {
-            let all = asked.crashes + asked.duplicates + 1;
+            let all = asked.most_faults() + 1;
             (requests, self.0.range(..=requests).map(|(_, &faults)| faults).min().unwrap_or(all))
         };
         let (requests, count) =
             (1..=asked.requests).map(scopes).max_by_key(|&(requests, count)| (requests * count, count))?;
         let faults = count.checked_sub(1)?;
         let duplicates = asked.duplicates.min(faults - asked.crashes.min(faults.div_ceil(2)));
-        Some(Bounds { requests, crashes: asked.crashes.min(faults - duplicates), duplicates, ..asked })
+        let crashes = asked.crashes.min(faults - duplicates);
+        Some(Bounds { requests, crashes, duplicates, faults: None, ..asked })
     }
 }
 
 pub fn check_bounds(bounds: Bounds) -> Result<(), CheckError> {
-    let Bounds { requests, crashes, duplicates, keys } = bounds;
+    let Bounds { requests, crashes, duplicates, keys, delays, .. } = bounds;
     let ranges = [
         ("requests", requests, 1),
         ("crashes", crashes, 0),
         ("duplicates", duplicates, 0),
         ("keys", keys, 1),
+        ("delays", delays.unwrap_or(0), 0),
     ];
     match ranges.into_iter().find(|&(_, value, least)| !(least..=Bounds::MAX).contains(&value)) {
         Some((name, _, least)) => {

@@ -8,7 +8,7 @@ use crate::finding::outline::Outline;
 use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{ClaimId, Cutoff, Evidence, Finding, Replay};
 use crate::search::Settings;
-use crate::source::Sources;
+use crate::source::{Location, Sources};
 
 /// A valid model, in any language.
 pub trait Checkable: Any + Debug + Send + Sync {
@@ -85,6 +85,7 @@ pub struct Conclusion {
     /// Hazards that the results leave out, since nothing was found.
     pub unlisted: Vec<ClaimId>,
     pub notes: Vec<Evidence>,
+    pub unreached: Vec<Location>,
     /// If it left a claim `Incomplete`: what stopped it, and the scopes that it did not finish.
     pub cut: Option<(Cutoff, Unfinished)>,
 }

@@ -71,6 +71,12 @@ pub struct BoundFlags {
     /// Extra attempts that no crash explains: client retries, redeliveries, resends
     #[arg(long, value_name = "N", default_value_t = Bounds::default().duplicates, value_parser = bound(0))]
     duplicates: u32,
+    /// In a sketch: timeouts, jumps of the clock and stops of the replica [default: 1]
+    #[arg(long, value_name = "N", value_parser = bound(0))]
+    delays: Option<u32>,
+    /// Faults of all kinds together [default: their sum]
+    #[arg(long, value_name = "N")]
+    faults: Option<u32>,
     /// Distinct values of each sort of key [default: 2, or --requests if larger]
     #[arg(long, value_name = "N", value_parser = bound(1))]
     keys: Option<u32>,
@@ -79,7 +85,8 @@ pub struct BoundFlags {
 impl BoundFlags {
     pub fn bounds(&self) -> Bounds {
         let keys = self.keys.unwrap_or(self.requests.max(Bounds::default().keys));
-        Bounds { requests: self.requests, crashes: self.crashes, duplicates: self.duplicates, keys }
+        let Self { requests, crashes, duplicates, delays, faults, .. } = *self;
+        Bounds { requests, crashes, duplicates, keys, delays, faults }
     }
 }
 

@@ -126,6 +126,17 @@ pub enum Cutoff {
     Interrupt,
 }
 
+impl Cutoff {
+    pub fn cause(self) -> &'static str {
+        match self {
+            Self::Time => "the time limit",
+            Self::Memory => "the memory limit",
+            Self::States => "the limit on states",
+            Self::Interrupt => "an interrupt",
+        }
+    }
+}
+
 /// The result of checking one model.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Findings {
@@ -139,6 +150,8 @@ pub struct Findings {
     pub results: Vec<Finding>,
     /// Model-wide remarks that change no verdict.
     pub notes: Vec<Evidence>,
+    /// The statements of a sketch's handlers that no execution reached.
+    pub unreached: Vec<Location>,
     /// Set if some result is `Incomplete`.
     pub cutoff: Option<Cutoff>,
     /// After a cut-off, the largest bounds at which everything finished.

@@ -39,6 +39,9 @@ pub enum Hazard {
     LostWork,
     StaleReplay,
     SplitOutcome,
+    Error,
+    GaveUp,
+    Stuck,
 }
 
 impl Hazard {
@@ -50,6 +53,31 @@ impl Hazard {
             Self::LostWork => "lost_work",
             Self::StaleReplay => "stale_replay",
             Self::SplitOutcome => "split_outcome",
+            Self::Error => "error",
+            Self::GaveUp => "gave_up",
+            Self::Stuck => "stuck",
+        }
+    }
+}
+
+/// When a sketch's assertions must pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tense {
+    Always,
+    Eventually,
+    Sometimes,
+    /// Whenever a handler reaches one.
+    Assert,
+}
+
+impl Tense {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Always => "always",
+            Self::Eventually => "eventually",
+            Self::Sometimes => "sometimes",
+            Self::Assert => "assert",
         }
     }
 }
@@ -64,6 +92,11 @@ pub enum Subject {
         transaction: Option<String>,
         requirement: usize,
     },
+    /// An obligation of a sketch. `function` is the property or the handler.
+    Assertion {
+        property: Tense,
+        function: String,
+    },
     /// `subject` is the data model, channel, transaction or operation; `operation` is the one that holds it.
     Hazard {
         hazard: Hazard,
@@ -75,7 +108,9 @@ pub enum Subject {
 impl Subject {
     pub fn operation(&self) -> Option<&str> {
         match self {
-            Self::Obligation { operation, .. } => Some(operation),
+            Self::Obligation { operation, .. } | Self::Assertion { function: operation, .. } => {
+                Some(operation)
+            }
             Self::Hazard { operation, .. } => operation.as_deref(),
         }
     }

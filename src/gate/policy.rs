@@ -18,6 +18,9 @@ pub enum FailOn {
     LostWork,
     StaleReplay,
     SplitOutcome,
+    Error,
+    GaveUp,
+    Stuck,
 }
 
 impl FailOn {
@@ -33,6 +36,9 @@ impl FailOn {
             Hazard::LostWork => Self::LostWork,
             Hazard::StaleReplay => Self::StaleReplay,
             Hazard::SplitOutcome => Self::SplitOutcome,
+            Hazard::Error => Self::Error,
+            Hazard::GaveUp => Self::GaveUp,
+            Hazard::Stuck => Self::Stuck,
         }
     }
 }
@@ -48,7 +54,7 @@ impl Policy {
     /// Whether the gate needs an answer for this finding: any obligation, and the hazards that were asked for.
     pub fn watches(&self, finding: &Finding) -> bool {
         match finding.subject {
-            Subject::Obligation { .. } => true,
+            Subject::Obligation { .. } | Subject::Assertion { .. } => true,
             Subject::Hazard { hazard, .. } => self.has(FailOn::Hazard) || self.has(FailOn::of(hazard)),
         }
     }

@@ -78,10 +78,13 @@ fn require_all_results(merged: &Run) -> Result<(), String> {
 
 fn common(one: Option<Bounds>, other: Option<Bounds>) -> Option<Bounds> {
     let (one, other) = one.zip(other)?;
-    Some(Bounds {
+    let least = Bounds {
         requests: one.requests.min(other.requests),
         crashes: one.crashes.min(other.crashes),
         duplicates: one.duplicates.min(other.duplicates),
         keys: one.keys.min(other.keys),
-    })
+        delays: one.delays.min(other.delays),
+        faults: None,
+    };
+    Some(least.with_most_faults(one.most_faults().min(other.most_faults())))
 }

@@ -17,6 +17,7 @@ const ITEM_VARIABLES: [(ItemKind, &str); 5] = [
     (ItemKind::InFlight, "in_flight"),
     (ItemKind::Commit, "commits"),
 ];
+const SKETCH_VARIABLES: [(ItemKind, &str); 2] = [(ItemKind::Cached, "cache"), (ItemKind::Call, "calls")];
 const STEP_VARIABLES: [(&str, &str); 5] = [
     ("mbt::actionTaken", "Str"),
     ("actor", "Str"),
@@ -30,12 +31,14 @@ type Items<'a> = BTreeMap<(ItemKind, &'a str), Option<&'a Fields>>;
 /// State 0 comes before the first step, and state N after step N.
 pub fn document(trace: &Trace) -> Value {
     let mut items = initial_items(trace);
-    let mut states = vec![state(0, None, false, &items)];
+    let of_sketch = SKETCH_VARIABLES.into_iter().filter(|_| trace.scenario.is_some());
+    let variables = ITEM_VARIABLES.into_iter().chain(of_sketch).collect_vec();
+    let mut states = vec![state(0, None, false, &items, &variables)];
     for (index, step) in trace.steps.iter().enumerate() {
         items.extend(step.changes.iter().map(|change| ((change.kind, &*change.item), change.after.as_ref())));
-        states.push(state(index + 1, Some(step), trace.clash.contains(&index), &items));
+        states.push(state(index + 1, Some(step), trace.clash.contains(&index), &items, &variables));
     }
-    let types = STEP_VARIABLES.into_iter().chain(ITEM_VARIABLES.map(|(_, name)| (name, ITEMS)));
+    let types = STEP_VARIABLES.into_iter().chain(variables.iter().map(|&(_, name)| (name, ITEMS)));
     json!({
         "#meta": {
             "format": "ITF",
@@ -61,7 +64,13 @@ fn initial_items(trace: &Trace) -> Items<'_> {
     items
 }
 
-fn state(index: usize, step: Option<&Step>, clash: bool, items: &Items<'_>) -> Value {
+fn state(
+    index: usize,
+    step: Option<&Step>,
+    clash: bool,
+    items: &Items<'_>,
+    variables: &[(ItemKind, &str)],
+) -> Value {
     let mut state = json!({
         "#meta": { "index": index },
         "mbt::actionTaken": step.map_or(json!("init"), |step| json!(step.name.kind)),
@@ -70,7 +79,7 @@ fn state(index: usize, step: Option<&Step>, clash: bool, items: &Items<'_>) -> V
         "fault": step.is_some_and(|step| step.fault),
         "clash": clash,
     });
-    for (wanted, variable) in ITEM_VARIABLES {
+    for &(wanted, variable) in variables {
         let of_kind = items.iter().filter(|((kind, _), _)| *kind == wanted);
         // Fields are a map too: a record with a field named `tag` would be read as a variant.
         let entries = of_kind.filter_map(|((_, item), fields)| {

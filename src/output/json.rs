@@ -45,6 +45,8 @@ struct Stored {
     cutoff: Option<Cutoff>,
     finished: Option<Bounds>,
     notes: Vec<Evidence>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unreached: Vec<Location>,
     revision: u64,
     dsl: Option<u8>,
     all_ids: Vec<ClaimId>,
@@ -80,6 +82,10 @@ struct TraceEntry {
     requests: u32,
     crashes: u32,
     duplicates: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delays: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scenario: Option<String>,
     steps: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<String>,
@@ -108,6 +114,8 @@ impl Entry {
                 requests: content.bounds.requests,
                 crashes: content.bounds.crashes,
                 duplicates: content.bounds.duplicates,
+                delays: content.bounds.delays,
+                scenario: content.scenario.clone(),
                 steps: content.steps.len(),
                 file: file.map(|path| path.display().to_string()),
                 content,
@@ -155,6 +163,7 @@ pub fn render(run: &Run, judgement: &Judgement, saved: &HashMap<ClaimId, PathBuf
             cutoff: findings.cutoff,
             finished: findings.finished,
             notes: findings.notes.clone(),
+            unreached: findings.unreached.clone(),
             revision: findings.revision,
             dsl: findings.dsl,
             all_ids: findings.all_ids.clone(),
@@ -184,7 +193,7 @@ pub fn read(path: &Path) -> Result<Run, FileError> {
             return Err(FileError::new(path, format!("is not {WHAT}: it has format {format}")));
         }
     }
-    let Stored { results, bounds, cutoff, finished, notes, revision, dsl, all_ids, run, .. } =
+    let Stored { results, bounds, cutoff, finished, notes, unreached, revision, dsl, all_ids, run, .. } =
         files::parse_json(path, &text, WHAT)?;
     let results: Vec<Finding> = results.into_iter().map(Entry::into_finding).collect();
     for finding in &results {
@@ -194,6 +203,6 @@ pub fn read(path: &Path) -> Result<Run, FileError> {
     }
     Ok(Run {
         setup: run,
-        findings: Findings { revision, dsl, bounds, all_ids, results, notes, cutoff, finished },
+        findings: Findings { revision, dsl, bounds, all_ids, results, notes, unreached, cutoff, finished },
     })
 }

@@ -175,24 +175,31 @@ impl From<&finding::Evidence> for Evidence {
 }
 
 fn obligation(finding: &Finding, format: u8) -> Option<Obligation> {
-    let finding::Subject::Obligation { property, operation, transaction, requirement } = &finding.subject
-    else {
-        return None;
-    };
     let status = match finding.outcome {
         Outcome::Proven => Status::Proven,
         Outcome::Disproven => Status::Disproven,
         _ => Status::Unknown,
     };
     let modern = format >= FIRST_WITH_TRANSACTIONS;
-    let (is_native, takes_remedy) = match property {
-        finding::Property::Serialization | finding::Property::Ordering => (!modern, !modern),
-        finding::Property::TransactionSerializability | finding::Property::TransactionOrdering => {
-            (modern, modern)
+    let (word, operation, transaction, requirement) = match &finding.subject {
+        finding::Subject::Obligation { property, operation, transaction, requirement } => {
+            (property.word().to_owned(), operation, transaction.as_ref(), Some(*requirement))
         }
-        _ => (true, false),
+        finding::Subject::Assertion { property, function } => {
+            (property.word().to_owned(), function, None, None)
+        }
+        finding::Subject::Hazard { .. } => return None,
     };
-    let word = property.word().to_owned();
+    let (is_native, takes_remedy) = match finding.subject {
+        finding::Subject::Obligation { property, .. } => match property {
+            finding::Property::Serialization | finding::Property::Ordering => (!modern, !modern),
+            finding::Property::TransactionSerializability | finding::Property::TransactionOrdering => {
+                (modern, modern)
+            }
+            _ => (true, false),
+        },
+        _ => (false, false),
+    };
     let disproof = finding.trace.as_ref().filter(|_| status == Status::Disproven);
     Some(Obligation {
         id: finding.id.to_string(),
@@ -203,8 +210,8 @@ fn obligation(finding: &Finding, format: u8) -> Option<Obligation> {
         subject: Subject {
             kind: if transaction.is_some() { "transaction" } else { "operation" }.into(),
             operation: Some(operation.clone()),
-            transaction: transaction.clone(),
-            requirement: (modern || transaction.is_none()).then_some(*requirement),
+            transaction: transaction.cloned(),
+            requirement: requirement.filter(|_| modern || transaction.is_none()),
             ..Subject::default()
         },
         status,

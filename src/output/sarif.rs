@@ -75,6 +75,7 @@ fn result(
 fn finding_result(model: &ModelFile, finding: &Finding, ruling: &Ruling) -> Value {
     let rule = match &finding.subject {
         Subject::Obligation { property, .. } => property.word().to_owned(),
+        Subject::Assertion { property, .. } => property.word().to_owned(),
         Subject::Hazard { hazard, .. } => format!("hazard/{}", hazard.word()),
     };
     // An alert must stay with its requirement when indices shift.

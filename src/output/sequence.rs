@@ -29,6 +29,7 @@ fn arrow<'a>(actor: &'a str, event: &'a Event) -> Arrow<'a> {
         | Event::Called { peer, .. }
         | Event::Wrote { peer, .. }
         | Event::Locked { peer, .. }
+        | Event::Used { peer, .. }
         | Event::Returned { peer, .. } => (actor, peer.as_str()),
         Event::Committed { peer, .. } => (actor, peer.as_deref().unwrap_or(actor)),
         Event::Requested { .. }
@@ -59,6 +60,7 @@ fn label(event: &Event) -> String {
         Event::Wrote { statement, object, selector, .. } => format!("{statement} {}", row(object, selector)),
         Event::Locked { object, selector, exclusive: true, .. } => format!("lock {}", row(object, selector)),
         Event::Locked { object, selector, .. } => format!("shared lock {}", row(object, selector)),
+        Event::Used { operation, .. } => operation.clone(),
         Event::Committed { .. } => "commit".into(),
         Event::Recovered { .. } => "recover the first commit".into(),
         Event::Rejected { .. } => "rejected".into(),
@@ -80,5 +82,6 @@ fn ending(how: Ending) -> &'static str {
         Ending::Crashed => "crashed",
         Ending::Aborted => "aborted",
         Ending::Stopped => "stopped",
+        Ending::Raised => "raised",
     }
 }

@@ -18,16 +18,30 @@ pub fn verdict(finding: &Finding) -> &'static str {
 
 /// `1 request, 1 crash, 12 steps`.
 pub fn size(trace: &Trace) -> String {
-    let Bounds { requests, crashes, duplicates, .. } = trace.bounds;
-    let parts = [(requests, "request"), (crashes, "crash"), (duplicates, "duplicate")];
+    let Bounds { requests, crashes, duplicates, delays, .. } = trace.bounds;
+    let requests = if trace.scenario.is_some() { 0 } else { requests };
+    let parts = [
+        (requests, "request"),
+        (crashes, "crash"),
+        (duplicates, "duplicate"),
+        (delays.unwrap_or(0), "delay"),
+    ];
     let used = parts.into_iter().filter(|&(number, _)| number > 0).map(|(number, noun)| count(number, noun));
     used.chain([count(trace.steps.len(), "step")]).join(", ")
 }
 
 pub fn bound_flags(bounds: Bounds) -> String {
-    let Bounds { requests, crashes, duplicates, keys } = bounds;
-    let flags = format!("--requests {requests} --crashes {crashes} --duplicates {duplicates}");
-    if keys == requests.max(Bounds::default().keys) { flags } else { format!("{flags} --keys {keys}") }
+    let Bounds { requests, crashes, duplicates, keys, delays, faults } = bounds;
+    let of_model = |bound: u32| Some(bound).filter(|_| !bounds.is_of_sketch());
+    let flags = [
+        ("requests", of_model(requests)),
+        ("crashes", Some(crashes)),
+        ("duplicates", Some(duplicates)),
+        ("delays", delays),
+        ("faults", faults),
+        ("keys", of_model(keys).filter(|&keys| keys != requests.max(Bounds::default().keys))),
+    ];
+    flags.into_iter().filter_map(|(name, bound)| Some(format!("--{name} {}", bound?))).join(" ")
 }
 
 /// `clash`, `fault`, both or neither.
@@ -40,7 +54,9 @@ pub fn marks(trace: &Trace, index: usize) -> Vec<&'static str> {
 pub fn step_sentence(trace: &Trace, index: usize) -> String {
     let step = &trace.steps[index];
     let marks = marks(trace, index).iter().map(|mark| format!(" [{mark}]")).join("");
-    format!("{} {}.{marks}", step.actor, step.description.trim_end_matches('.'))
+    let details =
+        if step.details.is_empty() { String::new() } else { format!(" ({})", step.details.join("; ")) };
+    format!("{} {}{details}.{marks}", step.actor, step.description.trim_end_matches('.'))
 }
 
 /// What a finding comes to: the conclusion of its trace, or else the evidence.

@@ -258,12 +258,8 @@ fn plan(bounds: Bounds, done: Option<Bounds>) -> VecDeque<(Pass, Scope)> {
                 && (same_faults || scope.faults <= done.crashes.min(done.duplicates))
         })
     };
-    itertools::iproduct!(
-        1..=bounds.requests,
-        [Pass::Declared, Pass::Doubting],
-        0..=bounds.crashes + bounds.duplicates
-    )
-    .map(|(requests, pass, faults)| (pass, Scope { requests, faults }))
-    .filter(|&(_, scope)| !covered(scope))
-    .collect()
+    itertools::iproduct!(1..=bounds.requests, [Pass::Declared, Pass::Doubting], 0..=bounds.most_faults())
+        .map(|(requests, pass, faults)| (pass, Scope { requests, faults }))
+        .filter(|&(_, scope)| !covered(scope))
+        .collect()
 }

@@ -107,6 +107,8 @@ fn label(kind: ItemKind) -> &'static str {
         ItemKind::Lock => "Lock:",
         ItemKind::InFlight => "In flight:",
         ItemKind::Commit => "Commit:",
+        ItemKind::Cached => "Cached:",
+        ItemKind::Call => "Call:",
     }
 }
 

@@ -20,7 +20,7 @@ use crate::conseqa::model::{Generation, Model, Obligation};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::{outline, prove};
 use crate::finding::outline::Outline;
-use crate::finding::trace::Trace;
+use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{Evidence, Finding, Outcome, Replay};
 use crate::source::Sources;
 
@@ -68,7 +68,8 @@ impl Compiled for CompiledModel<'_> {
             Method::SearchOnly => prove::notes(self.code.model),
             _ => self.add_proofs(&mut findings),
         };
-        Claims { findings, notes, bounds: options.bounds }
+        let bounds = Bounds { delays: None, ..options.bounds };
+        Claims { findings, notes, bounds: bounds.with_most_faults(bounds.most_faults()) }
     }
 
     fn jobs<'a>(&'a self, selected: &mut [Finding], options: &'a Options) -> Vec<Box<dyn Job + 'a>> {

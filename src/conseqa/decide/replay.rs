@@ -30,7 +30,13 @@ pub fn replay(model: &Model, trace: &Trace) -> Result<Replay, CheckError> {
         Slice::new(&code, &goal, bounds_of(trace), Doubts::Only(assumed.collect()), Extent::Whole),
         TermTable::new(),
     );
-    let ample = Bounds { requests: Bounds::MAX, crashes: Bounds::MAX, duplicates: Bounds::MAX, keys: 1 };
+    let ample = Bounds {
+        requests: Bounds::MAX,
+        crashes: Bounds::MAX,
+        duplicates: Bounds::MAX,
+        keys: 1,
+        ..Bounds::default()
+    };
     let mut player =
         Player::new(&slice, &table, budget(Scope { requests: Bounds::MAX, faults: 2 * Bounds::MAX }, ample));
     let as_move = |step: &Step| Move {

@@ -68,6 +68,7 @@ pub fn hazards(code: &Code<'_>, possible_only: bool) -> Vec<Target> {
 
 fn claim(hazard: Hazard, name: &str) -> String {
     match hazard {
+        Hazard::Error | Hazard::GaveUp | Hazard::Stuck => unreachable!("only a sketch has this hazard"),
         Hazard::Deadlock => format!("Transactions of {name} never wait for each other in a cycle."),
         Hazard::MessageIdentity => format!("One identity on {name} always means one payload."),
         Hazard::Refused => format!("{name} never refuses the first attempt at a message."),

@@ -55,7 +55,7 @@ pub fn judge(
             )));
         }
         let cut_short =
-            cutoff.map(|cutoff| format!("The proof stands, but {} ended its cross-check.", limit(cutoff)));
+            cutoff.map(|cutoff| format!("The proof stands, but {} ended its cross-check.", cutoff.cause()));
         finding.evidence.extend(cut_short.map(remark));
         return Ok(());
     }
@@ -66,7 +66,7 @@ pub fn judge(
             let so_far = finding.finished.map_or("No scope finished.".to_owned(), |bounds| {
                 format!("It found nothing with {}.", words(bounds))
             });
-            finding.evidence.push(remark(format!("The search was stopped by {}. {so_far}", limit(cutoff))));
+            finding.evidence.push(remark(format!("The search was stopped by {}. {so_far}", cutoff.cause())));
             let mention = mention
                 .map(|conclusion| format!("A trace that rests on unspecified facts was found: {conclusion}"));
             finding.evidence.extend(mention.map(remark));
@@ -118,18 +118,10 @@ fn record(finding: &mut Finding, mut trace: Trace, assume_worst: bool) {
     finding.trace = Some(trace);
 }
 
-fn limit(cutoff: Cutoff) -> &'static str {
-    match cutoff {
-        Cutoff::Time => "the time limit",
-        Cutoff::Memory => "the memory limit",
-        Cutoff::States => "the limit on states",
-        Cutoff::Interrupt => "an interrupt",
-    }
-}
-
 fn words(bounds: Bounds) -> String {
-    let Bounds { requests, crashes, duplicates, keys } = bounds;
-    format!("--requests {requests} --crashes {crashes} --duplicates {duplicates} --keys {keys}")
+    let Bounds { requests, crashes, duplicates, keys, faults, .. } = bounds;
+    let faults = faults.map(|faults| format!(" --faults {faults}")).unwrap_or_default();
+    format!("--requests {requests} --crashes {crashes} --duplicates {duplicates} --keys {keys}{faults}")
 }
 
 fn situation(goal: &Goal, bounds: Bounds) -> (&'static str, &'static str) {

@@ -54,6 +54,7 @@ pub fn narrate(stepper: &mut Stepper<'_>, execution: &[Taken]) -> Trace {
             crashes: count(&|step| step.name.kind == StepKind::Crash),
             duplicates: count(&|step| step.name.kind == StepKind::Stale || step.events.iter().any(duplicate)),
             keys,
+            ..Bounds::default()
         },
         smallest: true,
         conclusion: String::new(),
@@ -64,6 +65,9 @@ pub fn narrate(stepper: &mut Stepper<'_>, execution: &[Taken]) -> Trace {
         declared: premises::declared(code, &steps),
         assumed: premises::assumed(code.model, execution),
         cycle: None,
+        scenario: None,
+        assertion: None,
+        remarks: Vec::new(),
     };
     violation.into_iter().for_each(|violation| conclude(&mut narrator.words, &steps, violation, &mut trace));
     trace
@@ -137,6 +141,8 @@ impl Narrator<'_, '_> {
             events,
             changes: changes(&std::mem::replace(&mut self.state, after), &self.state),
             location: Some(model.sources.locate(origin)),
+            details: Vec::new(),
+            variables: Default::default(),
         }
     }
 
@@ -337,7 +343,7 @@ impl Narrator<'_, '_> {
             Ending::Completed if !self.phrases.is_empty() => None,
             Ending::Completed => Some("completes"),
             Ending::Abandoned => Some("abandons the message"),
-            Ending::Refused | Ending::Stopped => Some("ends refused"),
+            Ending::Refused | Ending::Stopped | Ending::Raised => Some("ends refused"),
             Ending::Crashed => Some("crashes"),
             Ending::Aborted if deadlock => Some("is aborted"),
             Ending::Aborted => Some("is aborted: a row that it needs has changed since its snapshot"),

@@ -40,8 +40,10 @@ pub fn load(path: &Path) -> Result<Trace, FileError> {
 
 /// What a stored trace gets wrong that its shape cannot rule out. Renderers rely on there being nothing.
 pub fn flaw(trace: &Trace) -> Option<String> {
-    let Bounds { requests, crashes, duplicates, keys } = trace.bounds;
-    if [requests, crashes, duplicates, keys].iter().any(|&bound| bound > Bounds::MAX) {
+    let Bounds { requests, crashes, duplicates, keys, delays, .. } = trace.bounds;
+    // A scenario's starts are no bound.
+    let requests = if trace.scenario.is_some() { 0 } else { requests };
+    if [requests, crashes, duplicates, keys, delays.unwrap_or(0)].iter().any(|&bound| bound > Bounds::MAX) {
         return Some(format!("a bound is over the limit of {}", Bounds::MAX));
     }
     if trace.steps.is_empty() {

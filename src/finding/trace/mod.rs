@@ -25,16 +25,38 @@ pub struct Bounds {
     pub duplicates: u32,
     /// Distinct values of each sort of key.
     pub keys: u32,
+    /// Timeouts, jumps of the clock and stops of the replica. Only a sketch has them, and it has no use for
+    /// `requests` and `keys` as bounds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delays: Option<u32>,
+    /// Faults of all kinds together, if that is fewer than their sum.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub faults: Option<u32>,
 }
 
 impl Bounds {
     /// No bound may be larger.
     pub const MAX: u32 = 64;
+
+    pub fn is_of_sketch(self) -> bool {
+        self.delays.is_some()
+    }
+
+    pub fn most_faults(self) -> u32 {
+        let sum = self.crashes + self.duplicates + self.delays.unwrap_or(0);
+        self.faults.map_or(sum, |faults| faults.min(sum))
+    }
+
+    /// With `faults` only if it rules something out.
+    pub fn with_most_faults(self, faults: u32) -> Self {
+        let unlimited = Self { faults: None, ..self };
+        Self { faults: Some(faults).filter(|&faults| faults < unlimited.most_faults()), ..self }
+    }
 }
 
 impl Default for Bounds {
     fn default() -> Self {
-        Self { requests: 2, crashes: 1, duplicates: 1, keys: 2 }
+        Self { requests: 2, crashes: 1, duplicates: 1, keys: 2, delays: None, faults: None }
     }
 }
 
@@ -68,6 +90,24 @@ pub struct Trace {
     pub assumed: Vec<Premise>,
     /// The dependency cycle of a serializability anomaly, or the waits of a deadlock.
     pub cycle: Option<Cycle>,
+    /// The scenario of a sketch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scenario: Option<String>,
+    /// The `assert` of a sketch that fails.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assertion: Option<Assertion>,
+    /// What else a reader must know, such as which work is not shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assertion {
+    pub location: Location,
+    /// As it is written.
+    pub text: String,
+    /// With its values filled in, and then where each came from.
+    pub explanation: Vec<String>,
 }
 
 /// A lane of a sequence diagram.
@@ -106,6 +146,12 @@ pub struct Step {
     /// Applied in order from the first step, these give the state after each step.
     pub changes: Vec<Change>,
     pub location: Option<Location>,
+    /// What came of it, a line each: rows that it gave or changed, and whom it waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<String>,
+    /// In a sketch, the attempt's variables after the step.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub variables: Fields,
 }
 
 /// Names a step by the model's ids, so that it survives unrelated edits.
@@ -140,6 +186,23 @@ pub enum StepKind {
     Crash,
     Abort,
     Stale,
+    /// A sketch's scenario sets up.
+    Scenario,
+    /// A statement that waited goes on.
+    Resume,
+    Rollback,
+    /// A savepoint is released or rolled back to.
+    Savepoint,
+    Call,
+    Timeout,
+    Send,
+    Cache,
+    Sleep,
+    Wake,
+    Clock,
+    Replica,
+    /// The next timer of the rounds is due.
+    Round,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -211,6 +274,11 @@ pub enum Event {
         selector: Fields,
         exclusive: bool,
     },
+    /// A sketch's statement or cache operation, in a few words.
+    Used {
+        peer: String,
+        operation: String,
+    },
     Committed {
         peer: Option<String>,
         transaction: String,
@@ -264,6 +332,8 @@ pub enum Ending {
     Aborted,
     /// A duplicate insert, after which nothing is concluded.
     Stopped,
+    /// An exception escaped from a sketch's handler.
+    Raised,
 }
 
 /// One item of the visible state appears, changes or goes.
@@ -288,6 +358,10 @@ pub enum ItemKind {
     InFlight,
     /// The record of a keyed commit.
     Commit,
+    /// A key of a sketch's cache.
+    Cached,
+    /// An entry of a sketch's `.calls`.
+    Call,
 }
 
 /// A fact of the model that a trace rests on.

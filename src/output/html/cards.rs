@@ -55,6 +55,9 @@ impl<'a> Card<'a> {
             Subject::Obligation { property, operation, transaction, .. } => {
                 (false, property.word(), transaction.as_ref().unwrap_or(operation), Some(operation.as_str()))
             }
+            Subject::Assertion { property, function } => {
+                (false, property.word(), function, Some(function.as_str()))
+            }
             Subject::Hazard { hazard, subject, operation } => {
                 (true, hazard.word(), subject, operation.as_deref())
             }

@@ -133,8 +133,8 @@ fn has_same_cause(one: &Trace, other: &Trace) -> bool {
 }
 
 fn is_same_story(one: &Trace, other: &Trace) -> bool {
-    (&one.steps, &one.clash, &one.declared, &one.assumed, &one.cycle)
-        == (&other.steps, &other.clash, &other.declared, &other.assumed, &other.cycle)
+    (&one.steps, &one.clash, &one.declared, &one.assumed, &one.cycle, &one.assertion)
+        == (&other.steps, &other.clash, &other.declared, &other.assumed, &other.cycle, &other.assertion)
 }
 
 fn style_of(finding: &Finding) -> Style {

@@ -31,6 +31,21 @@ impl Summary<'_> {
         for note in &self.run.findings.notes {
             page.hang(&format!("{} ", paint(BOLD, "note:")), PLAIN, &note.message);
         }
+        let unreached = self
+            .run
+            .findings
+            .unreached
+            .iter()
+            .map(|line| self.run.setup.model.place(line))
+            .dedup()
+            .join(", ");
+        if self.verbose && !unreached.is_empty() {
+            page.hang(
+                &format!("{} ", paint(BOLD, "note:")),
+                PLAIN,
+                &format!("No execution reached {unreached}."),
+            );
+        }
         page.gap();
         self.advice(page);
         page.gap();
@@ -100,7 +115,7 @@ impl Summary<'_> {
                 "The model declares no requirements. Add one to an operation to have it checked.".into(),
             );
         }
-        if has(Outcome::Disproven) || has(Outcome::Conditional) {
+        if (has(Outcome::Disproven) || has(Outcome::Conditional)) && !findings.bounds.is_of_sketch() {
             let model = words::shell_word(&self.run.setup.model.path);
             advice.push(format!("`disproof fix {model}` looks for repairs, and checks them."));
         }
@@ -110,6 +125,8 @@ impl Summary<'_> {
         if has(Outcome::Clean) && findings.cutoff.is_none() {
             let further = if self.run.setup.settings.deepen || findings.bounds.requests >= Bounds::MAX {
                 "--deepen with a longer --time-limit".to_owned()
+            } else if findings.bounds.is_of_sketch() {
+                "one more `start` in a scenario, or --deepen,".to_owned()
             } else {
                 format!("--requests {} or --deepen", findings.bounds.requests + 1)
             };

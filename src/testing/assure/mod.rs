@@ -103,6 +103,7 @@ pub fn assess(
     }
     let (property, operation) = match &finding.subject {
         Subject::Obligation { property, operation, .. } => (property.word(), Some(operation)),
+        Subject::Assertion { property, function } => (property.word(), Some(function)),
         Subject::Hazard { hazard, operation, .. } => (hazard.word(), operation.as_ref()),
     };
     let operation = model.operations.iter().find(|declared| Some(&declared.name) == operation);

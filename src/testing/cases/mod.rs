@@ -85,7 +85,9 @@ fn case(
     let rule = match (obligation, &finding.subject) {
         (Some(obligation), _) => rules::for_obligation(model, obligation),
         (None, Subject::Hazard { hazard, subject, .. }) => rules::for_hazard(model, *hazard, subject),
-        (None, Subject::Obligation { .. }) => return Err("it is not in the model".into()),
+        (None, Subject::Obligation { .. } | Subject::Assertion { .. }) => {
+            return Err("it is not in the model".into());
+        }
     };
     let schedules = match (&finding.trace, obligation) {
         _ if matches!(rule, Rule::Untestable { .. }) => Vec::new(),
@@ -182,6 +184,7 @@ pub fn rests_on_deployment(model: &Model, finding: &Finding) -> Option<&'static 
     };
     match &finding.subject {
         Subject::Hazard { hazard, .. } => (*hazard == Hazard::Deadlock).then_some("locks"),
+        Subject::Assertion { .. } => None,
         Subject::Obligation { property, operation, .. } => match property {
             Property::TransactionSerializability | Property::TransactionOrdering => {
                 Some("isolation and locks")

@@ -57,6 +57,7 @@ fn objects_read(model: &Model, transaction: TransactionId) -> BTreeSet<String> {
 pub fn for_hazard(model: &Model, hazard: Hazard, subject: &str) -> Rule {
     let named = model.operation_ids().filter(|&operation| model[operation].name == subject);
     match hazard {
+        Hazard::Error | Hazard::GaveUp | Hazard::Stuck => unreachable!("only a sketch has this hazard"),
         Hazard::Deadlock => Rule::Deadlock,
         Hazard::Refused => Rule::Refused { transaction: subject.into() },
         Hazard::StaleReplay => Rule::StaleReplay { transaction: subject.into() },

@@ -79,6 +79,7 @@ fn verdicts(model: &Value, was: &BTreeMap<String, String>) -> BTreeMap<String, O
             format!("{} {:?} {property:?} {requirement}", old(operation), transaction.as_ref().map(old))
         }
         Subject::Hazard { hazard, subject, .. } => format!("{hazard:?} {}", old(subject)),
+        Subject::Assertion { .. } => unreachable!(),
     };
     let findings = check(&accepted(&model.to_string()), &small(2, 3000)).unwrap();
     findings.results.iter().map(|finding| (about(finding), finding.outcome)).collect()
