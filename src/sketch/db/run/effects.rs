@@ -1,0 +1,78 @@
+//! Functions that change something: fresh ids, sequences and advisory locks.
+
+use super::Run;
+use crate::sketch::db::error::{Outcome, Stop, raise};
+use crate::sketch::db::transaction::{AdvisoryLock, Request};
+use crate::sketch::db::tree::Effect;
+use crate::sketch::value::Value;
+
+impl Run<'_> {
+    pub(super) fn cause(&mut self, effect: Effect, arguments: Vec<Value>) -> Outcome<Value> {
+        match effect {
+            Effect::FreshId => Ok(self.environment.fresh()),
+            Effect::NextValue(index) => {
+                let (sequence, next) = (&self.catalog.sequences[index], &mut self.database.sequences[index]);
+                let (min, max) = sequence.bounds();
+                let value = match i64::try_from(*next).ok().filter(|value| (min..=max).contains(value)) {
+                    Some(value) => value,
+                    None if sequence.cycles => {
+                        if sequence.increment > 0 {
+                            min
+                        } else {
+                            max
+                        }
+                    }
+                    None => {
+                        return raise(
+                            "2200H",
+                            format!("nextval: reached the end of sequence \"{}\"", sequence.name),
+                        );
+                    }
+                };
+                *next = i128::from(value) + i128::from(sequence.increment);
+                Ok(Value::Int(value))
+            }
+            Effect::SetValue(index) => {
+                let sequence = &self.catalog.sequences[index];
+                let (min, max) = sequence.bounds();
+                match arguments[0] {
+                    Value::Int(value) if (min..=max).contains(&value) => {
+                        let is_spent = arguments.get(1) != Some(&Value::Bool(false));
+                        self.database.sequences[index] =
+                            i128::from(value) + i128::from(if is_spent { sequence.increment } else { 0 });
+                        Ok(Value::Int(value))
+                    }
+                    _ => raise(
+                        "22003",
+                        format!("setval: value is out of bounds for sequence \"{}\"", sequence.name),
+                    ),
+                }
+            }
+            Effect::AdvisoryLock { shared, waits } => {
+                self.lock_advisory(AdvisoryLock { key: arguments, shared }, waits)
+            }
+        }
+    }
+
+    /// Unlike a row lock, this one is also refused for the sake of those who wait for it.
+    fn lock_advisory(&mut self, lock: AdvisoryLock, waits: bool) -> Outcome<Value> {
+        let request = Request::Advisory(lock.clone());
+        let passes_queue = self.session.work.advisory.contains(&lock)
+            || waits && request.is_upgrade_for(self.session)
+            || self.granted == Some(&request);
+        let is_refused = self.others.iter().any(|other| {
+            request.is_blocked_by(other)
+                || !passes_queue
+                    && other.awaited().is_some_and(|awaited| awaited.request.conflicts_with(&request))
+        });
+        match (is_refused, waits) {
+            (true, true) => Err(Stop::Wait(Box::new(request))),
+            (true, false) => Ok(Value::Bool(false)),
+            (false, _) => {
+                self.session.work.hold_advisory(lock);
+                // Drivers give `void` as an empty string.
+                Ok(if waits { Value::text("") } else { Value::Bool(true) })
+            }
+        }
+    }
+}

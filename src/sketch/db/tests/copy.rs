@@ -1,0 +1,165 @@
+//! Drives our database as the model checker does.
+
+use super::step::{Command, Seen, spell};
+use crate::sketch::db::{
+    Database, Environment, Level, Parameter, PlanId, Reply, Schema, Server, Session, blockers, touched,
+};
+use crate::sketch::halt::Halt;
+use crate::sketch::snippet::Snippet;
+use crate::sketch::value::{Timestamp, Value, fresh};
+use crate::source::Diagnostic;
+
+pub const SESSIONS: usize = 5;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Choices {
+    ids: u32,
+    /// The answer, if it is asked for a harmless failure.
+    pub fails: bool,
+    pub was_asked: bool,
+}
+
+impl Environment for Choices {
+    fn fresh(&mut self) -> Value {
+        self.ids += 1;
+        fresh::id(self.ids)
+    }
+
+    fn fails_harmlessly(&mut self) -> bool {
+        self.was_asked = true;
+        self.fails
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Copy {
+    pub database: Database,
+    pub sessions: [Option<Session>; SESSIONS],
+    /// The statement that each session ran last.
+    plans: [PlanId; SESSIONS],
+    pub choices: Choices,
+    ticks: i64,
+}
+
+pub fn refusal(problems: &[Diagnostic], text: &str) -> String {
+    let words = |problem: &Diagnostic| {
+        let place = problem
+            .origin
+            .and_then(|origin| text.get(origin.start as usize..origin.end as usize))
+            .unwrap_or_default();
+        format!(
+            "[{place}] {}{}",
+            problem.message,
+            problem.help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default()
+        )
+    };
+    problems.iter().map(words).collect::<Vec<_>>().join(" and ")
+}
+
+pub fn load(text: &str) -> Result<(Schema, Copy), String> {
+    let schema =
+        Schema::read(&[Snippet::verbatim(text, 0, 0)]).map_err(|problems| refusal(&problems, text))?;
+    let mut choices = Choices::default();
+    let database = schema.initial(&mut choices).map_err(|problem| refusal(&[problem], text))?;
+    Ok((schema, Copy { database, sessions: Default::default(), plans: [0; SESSIONS], choices, ticks: 0 }))
+}
+
+/// Plans the command's statement, if it has one.
+pub fn prepare(schema: &mut Schema, command: &Command) -> Result<Option<PlanId>, String> {
+    let Command::Sql(sql, _) = command else { return Ok(None) };
+    schema.plan(&Snippet::verbatim(sql, 1, 0)).map(Some).map_err(|problems| refusal(&problems, sql))
+}
+
+impl Copy {
+    pub fn is_waiting(&self, me: usize) -> bool {
+        self.sessions[me].as_ref().is_some_and(Session::is_waiting)
+    }
+
+    pub fn blockers(&self, schema: &Schema, me: usize) -> Vec<usize> {
+        let idle = Session::begin(Level::ReadCommitted);
+        blockers(
+            schema,
+            &self.sessions.iter().map(|session| session.as_ref().unwrap_or(&idle)).collect::<Vec<_>>(),
+            me,
+        )
+    }
+
+    pub fn is_deadlocked(&self, schema: &Schema, me: usize) -> bool {
+        let mut reached = self.blockers(schema, me);
+        for _ in 0..SESSIONS {
+            reached.extend(reached.clone().into_iter().flat_map(|other| self.blockers(schema, other)));
+            reached.sort_unstable();
+            reached.dedup();
+        }
+        reached.contains(&me)
+    }
+
+    pub fn step(&mut self, schema: &Schema, me: usize, command: &Command, plan: Option<PlanId>) -> Seen {
+        if let Command::Begin(level) = command {
+            self.ticks += 1;
+            self.sessions[me].insert(Session::begin(*level)).set_clock(Timestamp::Clock(self.ticks));
+            return Seen::Ok;
+        }
+        self.plans[me] = plan.unwrap_or(self.plans[me]);
+        // Only the sessions that matter are passed, and in another order.
+        let tables = touched(schema, self.sessions[me].as_ref().expect("a transaction is open"), plan);
+        let matters = |other: &usize| {
+            *other == me
+                || self.sessions[*other].as_ref().is_some_and(|session| session.interest() & tables != 0)
+        };
+        let present: Vec<_> = (0..SESSIONS).rev().filter(matters).collect();
+        let mut sessions: Vec<_> =
+            present.iter().map(|&index| self.sessions[index].take().unwrap()).collect();
+        let place = present.iter().position(|&index| index == me).unwrap();
+        let server = Server {
+            schema,
+            database: &mut self.database,
+            sessions: &mut sessions,
+            me: place,
+            environment: &mut self.choices,
+        };
+        let seen = operate(server, command, self.plans[me]);
+        for (index, session) in present.into_iter().zip(sessions) {
+            self.sessions[index] =
+                (index != me || !matches!(command, Command::Commit | Command::Rollback)).then_some(session);
+        }
+        seen.unwrap_or_else(|(Halt::Limit(reason) | Halt::Unsupported(reason))| Seen::Refused(reason))
+    }
+}
+
+fn operate(mut server: Server, command: &Command, plan: PlanId) -> Result<Seen, Halt> {
+    let reply = match command {
+        Command::Sql(_, arguments) => {
+            let by_place = |(index, (parameter, _)): (usize, &(_, _))| match parameter {
+                Parameter::Positional(place) => arguments[*place].clone(),
+                Parameter::Named(_) => arguments[index].clone(),
+            };
+            let arguments: Vec<_> =
+                server.schema.statement(plan).parameters.iter().enumerate().map(by_place).collect();
+            server.execute(plan, &arguments)?
+        }
+        Command::Resume => server.resume()?,
+        Command::Victim => Reply::Failed(server.fail_as_victim()),
+        Command::Commit => {
+            return Ok(server
+                .commit()?
+                .map_or_else(|error| Seen::Error(error.sqlstate.to_owned()), |()| Seen::Ok));
+        }
+        _ => {
+            match command {
+                Command::Savepoint => server.sessions[server.me].savepoint(),
+                Command::Release | Command::Undo => server.leave_savepoint(*command == Command::Release),
+                _ => server.rollback(),
+            }
+            return Ok(Seen::Ok);
+        }
+    };
+    Ok(match reply {
+        Reply::Done { count, .. } if server.schema.statement(plan).columns.is_none() => Seen::Count(count),
+        Reply::Done { rows, .. } => {
+            Seen::Rows(rows.iter().map(|row| row.iter().map(spell).collect()).collect())
+        }
+        Reply::Failed(error) => Seen::Error(error.sqlstate.to_owned()),
+        Reply::Waits => Seen::Waits,
+    })
+}

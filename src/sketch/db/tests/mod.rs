@@ -1,0 +1,5 @@
+//! Scripts of several sessions, which need no server, and an attack with a real one.
+
+mod copy;
+mod script;
+mod step;

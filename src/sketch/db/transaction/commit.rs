@@ -1,0 +1,102 @@
+//! Makes a transaction's writes the committed rows, and tells the other sessions.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::describe::row_name;
+use super::{Age, Entry, Request, RowId, Session, Version, Work, committed, leave_queue};
+use crate::sketch::db::catalog::Catalog;
+use crate::sketch::db::database::Database;
+
+/// What a commit did to one table.
+struct Moves {
+    table: usize,
+    /// For each old position, the new one and what happened to the row. `None` if it is deleted.
+    fates: Vec<Option<(usize, Age)>>,
+}
+
+pub fn publish(catalog: &Catalog, database: &mut Database, work: &Work, others: &mut [Session]) {
+    let changed = work.changes.keys().map(|(table, _)| *table);
+    for table in changed.chain(work.inserts.iter().map(|(table, _)| *table)).collect::<BTreeSet<_>>() {
+        let old: Vec<_> = committed(database, table).collect();
+        let new = work.overlay(catalog, table, old.iter().cloned());
+        let mut moves = Moves { table, fates: vec![None; old.len()] };
+        for (position, row) in new.iter().enumerate() {
+            if let RowId::Stored(before) = row.id {
+                let change = work.changes.get(&(table, before));
+                let age = change
+                    .map_or(Age::Current, |change| if change.rekeys { Age::Rekeyed } else { Age::Updated });
+                moves.fates[before] = Some((position, age));
+            }
+        }
+        database.tables[table] = Arc::new(new.into_iter().map(|row| row.values).collect());
+        moves.end_void_waits(others);
+        for other in others.iter_mut() {
+            if let Some(snapshot) = &mut other.snapshot {
+                let rows = snapshot.entry(table).or_insert_with(|| old.clone());
+                rows.iter_mut().for_each(|row| moves.follow(row));
+                if rows.iter().cloned().eq(committed(database, table)) {
+                    snapshot.remove(&table);
+                }
+            }
+            for work in other.savepoints.iter_mut().chain([&mut other.work]) {
+                moves.rekey(&mut work.locks);
+                moves.rekey(&mut work.changes);
+            }
+            moves.tell_waiter(catalog, database, other);
+        }
+    }
+}
+
+impl Moves {
+    fn follow(&self, row: &mut Version) {
+        if let (true, RowId::Stored(position)) = (row.table == self.table, row.id) {
+            (row.id, row.age) = match self.fates[position] {
+                Some((position, age)) => (RowId::Stored(position), row.age.max(age)),
+                None => (RowId::Gone, Age::Current),
+            };
+        }
+    }
+
+    fn rekey<T>(&self, by_position: &mut BTreeMap<(usize, usize), T>) {
+        let moved = |((table, position), item): ((usize, usize), T)| match table == self.table {
+            true => (
+                (table, self.fates[position].expect("nobody can delete a row that another has locked").0),
+                item,
+            ),
+            false => ((table, position), item),
+        };
+        *by_position = std::mem::take(by_position).into_iter().map(moved).collect();
+    }
+
+    fn end_void_waits(&self, sessions: &mut [Session]) {
+        for index in 0..sessions.len() {
+            if let Some(waiting) = &mut sessions[index].waiting
+                && let Request::Row(row) = &waiting.1.request
+                && row.table == self.table
+                && self.fates[row.position].is_none_or(|(_, age)| row.ends_at.is_some_and(|end| age >= end))
+            {
+                let leaver =
+                    std::mem::replace(&mut waiting.1, super::Awaited { request: Request::Nothing, place: 0 });
+                leave_queue(sessions, &leaver);
+            }
+        }
+    }
+
+    fn tell_waiter(&self, catalog: &Catalog, database: &Database, session: &mut Session) {
+        let Some((progress, awaited)) = session.waiting.as_deref_mut() else { return };
+        progress.views.values_mut().flatten().for_each(|row| self.follow(row));
+        for entry in &mut progress.journal {
+            if let Entry::Rows(rows) = entry {
+                rows.iter_mut().for_each(|row| self.follow(row));
+            }
+        }
+        if let Request::Row(row) = &mut awaited.request
+            && row.table == self.table
+            && let Some((position, _)) = self.fates[row.position]
+        {
+            row.position = position;
+            row.name = row_name(&catalog.tables[self.table], &database.tables[self.table][position]);
+        }
+    }
+}

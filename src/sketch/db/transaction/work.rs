@@ -1,0 +1,135 @@
+//! What a transaction has done, and would lose by rolling back.
+
+use std::collections::BTreeMap;
+
+use super::{RowId, RowLock, Version};
+use crate::sketch::db::Tables;
+use crate::sketch::db::catalog::{ADVISORY_LOCKS, Catalog, bit};
+use crate::sketch::db::database::Tuple;
+use crate::sketch::value::Value;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Work {
+    /// By table and position. Each changed row has one.
+    pub locks: BTreeMap<(usize, usize), RowLock>,
+    pub changes: BTreeMap<(usize, usize), Change>,
+    /// Each with its table. One that is deleted again is `None` until the statement ends.
+    pub inserts: Vec<(usize, Option<Tuple>)>,
+    /// The unique keys of all versions that it made or replaced, sorted. Whoever wants one of them waits, even if
+    /// that version has been replaced in turn.
+    pub keys: Vec<Key>,
+    /// Sorted.
+    pub advisory: Vec<AdvisoryLock>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Change {
+    /// `None` if it is deleted.
+    pub values: Option<Tuple>,
+    /// It was made under the strongest lock.
+    pub rekeys: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key {
+    pub table: usize,
+    pub index: usize,
+    pub values: Vec<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct AdvisoryLock {
+    /// One number or two. A text stands for its hash.
+    pub key: Vec<Value>,
+    pub shared: bool,
+}
+
+impl AdvisoryLock {
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.key == other.key && !(self.shared && other.shared)
+    }
+}
+
+/// Whether it was absent.
+fn insert_sorted<T: Ord>(items: &mut Vec<T>, item: T) -> bool {
+    items.binary_search(&item).map_err(|place| items.insert(place, item)).is_err()
+}
+
+impl Work {
+    pub fn tables(&self) -> Tables {
+        let tables = self.locks.keys().map(|(table, _)| *table);
+        let tables = tables
+            .chain(self.inserts.iter().map(|(table, _)| *table))
+            .chain(self.keys.iter().map(|key| key.table));
+        tables.fold(if self.advisory.is_empty() { 0 } else { ADVISORY_LOCKS }, |all, table| all | bit(table))
+    }
+
+    /// Whether it did not hold the key yet.
+    pub fn hold_key(&mut self, key: Key) -> bool {
+        insert_sorted(&mut self.keys, key)
+    }
+
+    pub fn hold_advisory(&mut self, lock: AdvisoryLock) {
+        insert_sorted(&mut self.advisory, lock);
+    }
+
+    /// What it has made of a row, if it has written it: `Some(None)` if it has deleted it.
+    pub fn written(&self, table: usize, id: RowId) -> Option<&Option<Tuple>> {
+        match id {
+            RowId::Stored(position) => self.changes.get(&(table, position)).map(|change| &change.values),
+            RowId::Own(index) => Some(&self.inserts[index].1),
+            RowId::Gone => None,
+        }
+    }
+
+    /// Replaces or deletes a row that it has locked or inserted.
+    pub fn replace(&mut self, table: usize, id: RowId, values: Option<Tuple>) {
+        match id {
+            RowId::Stored(position) => {
+                let rekeys = self.locks[&(table, position)] == RowLock::Update;
+                self.changes.insert((table, position), Change { values, rekeys });
+            }
+            RowId::Own(index) => self.inserts[index].1 = values,
+            RowId::Gone => unreachable!("a locked row cannot be gone"),
+        }
+    }
+
+    /// Committed rows with its own writes laid over them, in the default order.
+    pub fn overlay(
+        &self,
+        catalog: &Catalog,
+        table: usize,
+        committed: impl Iterator<Item = Version>,
+    ) -> Vec<Version> {
+        let mut is_changed = false;
+        let own = |row: Version| match self.written(table, row.id) {
+            Some(values) => {
+                is_changed = true;
+                Some(Version::current(table, row.id, values.clone()?))
+            }
+            None => Some(row),
+        };
+        let mut rows: Vec<_> = committed.filter_map(own).collect();
+        for (index, (of, values)) in self.inserts.iter().enumerate() {
+            if let (true, Some(values)) = (*of == table, values) {
+                is_changed = true;
+                rows.push(Version::current(table, RowId::Own(index), values.clone()));
+            }
+        }
+        if is_changed {
+            rows.sort_by(|left, right| catalog.tables[table].order(&left.values, &right.values));
+        }
+        rows
+    }
+
+    /// Brings the inserts into their canonical order, once no statement points at them.
+    pub fn tidy(&mut self, catalog: &Catalog) {
+        self.inserts.retain(|(_, values)| values.is_some());
+        self.inserts.sort_by(|left, right| match (left, right) {
+            ((table, Some(left)), (other, Some(right))) if table == other => {
+                catalog.tables[*table].order(left, right)
+            }
+            _ => left.0.cmp(&right.0),
+        });
+    }
+}
