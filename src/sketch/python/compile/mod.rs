@@ -134,9 +134,8 @@ impl<'a> Compiler<'a> {
 
     fn begin(&mut self, definition: &'a Definition, horizon: u32) {
         (self.file, self.owner, self.horizon) = (&definition.file, None, horizon);
-        self.survey = Survey::of(definition.statement(), &|name| {
-            self.modules.binding(&definition.file, name).is_some()
-        });
+        self.survey =
+            Survey::of(definition.statement(), &|name| self.modules.binding(&definition.file, name));
     }
 
     /// Records what callers must know of a function.

@@ -5,6 +5,8 @@ use ruff_python_ast::{Comprehension, ExceptHandler, Expr, ExprCall, ExprContext,
 use ruff_text_size::{Ranged, TextRange};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::sketch::python::load::{Binding, bound_names};
+
 #[derive(Default)]
 struct Assigned<'a>(Vec<&'a str>);
 
@@ -66,17 +68,17 @@ pub struct Survey<'a> {
     calls: Vec<&'a ExprCall>,
     closures: Vec<&'a Expr>,
     walruses: FxHashSet<&'a str>,
-    shared: FxHashSet<String>,
+    shared: FxHashSet<&'a str>,
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(definition: &'a Stmt, is_global: &dyn Fn(&str) -> bool) -> Self {
+    pub fn of(definition: &'a Stmt, global: &dyn Fn(&str) -> Option<Binding>) -> Self {
         let mut survey = Self::default();
         survey.visit_stmt(definition);
         for call in std::mem::take(&mut survey.calls) {
             let (name, positional) = match &*call.func {
                 Expr::Name(name)
-                    if !is_global(&name.id) && !survey.bindings.contains_key(name.id.as_str()) =>
+                    if global(&name.id).is_none() && !survey.bindings.contains_key(name.id.as_str()) =>
                 {
                     (name.id.as_str(), &call.arguments.args[..])
                 }
@@ -102,15 +104,15 @@ impl<'a> Survey<'a> {
             }
         }
         for closure in &survey.closures {
-            let (mut mentioned, is_tight) = (Mentioned::default(), survey.tight.contains(&closure.range()));
-            mentioned.visit_expr(closure);
-            survey.shared.extend(
-                mentioned
-                    .0
-                    .into_iter()
-                    .filter(|name| !is_tight || survey.walruses.contains(name))
-                    .map(String::from),
-            );
+            let (free, is_tight) = (Mentioned::free_in(closure), survey.tight.contains(&closure.range()));
+            let may_change = |name: &&str| !is_tight || survey.walruses.contains(name);
+            let is_query =
+                |name: &&str| matches!(global(name), Some(Binding::Library("sql" | "one" | "scalar")));
+            if free.called_without_literal.iter().any(is_query) {
+                // The text is elsewhere, and may have any `:name`.
+                survey.shared.extend(survey.bindings.keys().copied().filter(may_change));
+            }
+            survey.shared.extend(free.names.into_iter().filter(may_change));
         }
         survey
     }
@@ -132,7 +134,7 @@ impl<'a> Visitor<'a> for Survey<'a> {
                 return self.visit_expr(&assignment.value);
             }
             Stmt::Assign(assignment) if let [Expr::Name(name)] = &assignment.targets[..] => {
-                drop(self.values.insert(&name.id, &assignment.value))
+                self.values.insert(&name.id, &assignment.value);
             }
             _ => {}
         }
@@ -165,12 +167,43 @@ impl<'a> Visitor<'a> for Survey<'a> {
 
 /// Names, and whatever could be a `:name` in SQL.
 #[derive(Default)]
-struct Mentioned<'a>(Vec<&'a str>);
+struct Mentioned<'a> {
+    names: Vec<&'a str>,
+    /// The functions that are called with something other than a literal string first.
+    called_without_literal: Vec<&'a str>,
+}
+
+impl<'a> Mentioned<'a> {
+    /// What a closure may take from around it.
+    fn free_in(closure: &'a Expr) -> Self {
+        let (mut mentioned, mut own) = (Self::default(), Vec::new());
+        mentioned.visit_expr(closure);
+        match closure {
+            Expr::Generator(generator) => own.extend(
+                generator
+                    .generators
+                    .iter()
+                    .flat_map(|clause| bound_names(&clause.target))
+                    .map(|name| name.id.as_str()),
+            ),
+            Expr::Lambda(lambda) => own.extend(
+                lambda
+                    .parameters
+                    .iter()
+                    .flat_map(|all| all.iter())
+                    .map(|parameter| parameter.name().as_str()),
+            ),
+            _ => {}
+        }
+        mentioned.names.retain(|name| !own.contains(name));
+        mentioned
+    }
+}
 
 impl<'a> Visitor<'a> for Mentioned<'a> {
     fn visit_expr(&mut self, expression: &'a Expr) {
         match expression {
-            Expr::Name(name) => self.0.push(&name.id),
+            Expr::Name(name) => self.names.push(&name.id),
             Expr::StringLiteral(literal) => {
                 let word = |after: &'a str| {
                     after
@@ -179,7 +212,11 @@ impl<'a> Visitor<'a> for Mentioned<'a> {
                         })
                         .next()
                 };
-                self.0.extend(literal.value.to_str().split(':').skip(1).filter_map(word));
+                self.names.extend(literal.value.to_str().split(':').skip(1).filter_map(word));
+            }
+            Expr::Call(call) if !call.arguments.args.first().is_some_and(Expr::is_string_literal_expr) => {
+                self.called_without_literal.extend(call.func.as_name_expr().map(|name| name.id.as_str()));
+                walk_expr(self, expression);
             }
             _ => walk_expr(self, expression),
         }

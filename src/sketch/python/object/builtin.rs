@@ -141,7 +141,8 @@ impl Heap<'_> {
         let kind = self.kind(value);
         for class in &classes {
             let name = match class {
-                Datum::Class(class) if matches!(kind, Kind::Exception(own) if own.is_a(*class, &self.image.classes)) => {
+                Datum::Class(class) if matches!(kind, Kind::Exception(own) if own.is_a(*class, &self.image.classes)) =>
+                {
                     return Ok(true);
                 }
                 Datum::Class(_) => continue,

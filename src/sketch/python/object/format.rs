@@ -133,6 +133,7 @@ impl Heap<'_> {
                 };
                 spec.pad_number(whole < 0, digits)
             }
+            (Value::Decimal(_), _, Some('s' | 'd' | 'x' | 'X' | 'o' | 'b')) => invalid(),
             (Value::Decimal(_), ..) if spec.grouping == Some('_') || (spec.zero && spec.align.is_some()) => {
                 refused()
             }

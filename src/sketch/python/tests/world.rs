@@ -41,7 +41,7 @@ impl Observer for Explaining {
     }
 }
 
-fn signature(id: StatementId, snippet: &Snippet) -> Signature {
+pub fn signature(id: StatementId, snippet: &Snippet) -> Signature {
     let text = snippet.text.trim().to_lowercase();
     let parameter = |(at, mark): (usize, &str)| {
         let name: String = snippet.text[at + 1..]
