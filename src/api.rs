@@ -44,7 +44,11 @@ impl Model {
     /// # Ok::<(), disproof::Error>(())
     /// ```
     pub fn check(&self, options: &Options) -> Result<Vec<Verdict>, Error> {
-        let verdict = |Finding { id, outcome, trace, .. }| Verdict { id, outcome, trace: trace.map(Trace) };
+        let verdict = |Finding { id, outcome, traces, .. }| Verdict {
+            id,
+            outcome,
+            traces: traces.into_iter().map(Trace).collect(),
+        };
         Ok(check::check(&*self.0, &options.0).map_err(error)?.results.into_iter().map(verdict).collect())
     }
 
@@ -94,7 +98,7 @@ impl Options {
 pub struct Verdict {
     id: ClaimId,
     outcome: Outcome,
-    trace: Option<Trace>,
+    traces: Vec<Trace>,
 }
 
 impl Verdict {
@@ -110,7 +114,12 @@ impl Verdict {
 
     /// There for a disproven or conditional outcome.
     pub fn trace(&self) -> Option<&Trace> {
-        self.trace.as_ref()
+        self.traces.first()
+    }
+
+    /// One for each culprit. The first is [`Verdict::trace`].
+    pub fn traces(&self) -> &[Trace] {
+        &self.traces
     }
 }
 
@@ -127,6 +136,11 @@ impl Trace {
     /// What went wrong, in one sentence.
     pub fn conclusion(&self) -> &str {
         &self.0.conclusion
+    }
+
+    /// What it blames, such as the effect that ran twice.
+    pub fn culprit(&self) -> &str {
+        &self.0.culprit
     }
 
     /// Each step as its actor, and what that actor does.

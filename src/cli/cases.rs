@@ -41,7 +41,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let mut lines = vec![format!("Wrote {} to {}", count(cases.len(), "case"), args.out.display())];
     for case in &cases {
         let schedules = match case.verdict {
-            Outcome::Disproven | Outcome::Conditional => "its trace".into(),
+            Outcome::Disproven | Outcome::Conditional if case.schedules.len() < 2 => "its trace".into(),
             _ => count(case.schedules.len(), "schedule"),
         };
         lines.push(format!("  {:<11}  {}: {schedules}", case.verdict.word(), case.obligation));

@@ -1,6 +1,5 @@
 //! Takes a run to its readers: the terminal, the files that were asked for, and the exit code.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
@@ -9,9 +8,9 @@ use itertools::Itertools;
 use super::gating::GateFlags;
 use super::{Exit, Failure, console, viz};
 use crate::check::Checkable;
+use crate::finding::Finding;
 use crate::finding::run::{Run, Setup};
-use crate::finding::trace;
-use crate::finding::{ClaimId, Finding};
+use crate::finding::trace::file::Saved;
 use crate::gate::{Gate, Judgement, Standing};
 use crate::output::report::{self, Report};
 use crate::output::terminal::Terminal;
@@ -93,7 +92,7 @@ pub struct Reporter<'a> {
     gate: Gate,
     model: Option<&'a dyn Checkable>,
     terminal: Terminal,
-    saved: HashMap<ClaimId, PathBuf>,
+    saved: Saved,
     failures: Vec<Failure>,
 }
 
@@ -106,7 +105,7 @@ impl<'a> Reporter<'a> {
             gate: gating.gate(setup)?,
             model: None,
             terminal: Terminal::new(setup.model.clone(), console::width(), flags.verbose),
-            saved: HashMap::new(),
+            saved: Saved::default(),
             failures: Vec::new(),
         })
     }
@@ -151,14 +150,8 @@ impl<'a> Reporter<'a> {
     fn save_traces(&mut self, findings: &[Finding]) -> Result<(), Failure> {
         let Some(folder) = &self.flags.traces else { return Ok(()) };
         std::fs::create_dir_all(folder).map_err(|error| files::FileError::unwritable(folder, error))?;
-        let mut result = Ok(());
-        for trace in findings.iter().filter_map(|finding| finding.trace.as_ref()) {
-            match trace::file::save(folder, trace) {
-                Ok(path) => drop(self.saved.insert(trace.obligation.clone(), path)),
-                Err(error) => result = result.and(Err(error.into())),
-            }
-        }
-        result
+        let results = findings.iter().map(|finding| self.saved.save(folder, &finding.traces)).collect_vec();
+        Ok(results.into_iter().collect::<Result<(), _>>()?)
     }
 
     fn write_files(&mut self, run: &Run, judgement: &Judgement) {

@@ -90,8 +90,10 @@ pub struct Finding {
     pub states: u64,
     /// The largest bounds at which its search finished and found nothing.
     pub finished: Option<Bounds>,
-    /// For `Disproven` and `Conditional`.
-    pub trace: Option<Trace>,
+    /// For `Disproven` and `Conditional`: one for each culprit. The first is the smallest with that outcome.
+    pub traces: Vec<Trace>,
+    /// It has a trace, but a limit stopped the search for further culprits.
+    pub cut_short: bool,
 }
 
 impl Finding {
@@ -111,8 +113,20 @@ impl Finding {
             evidence: Vec::new(),
             states: 0,
             finished: None,
-            trace: None,
+            traces: Vec::new(),
+            cut_short: false,
         }
+    }
+
+    /// The trace that decides its outcome.
+    pub fn trace(&self) -> Option<&Trace> {
+        self.traces.first()
+    }
+
+    /// What one of its traces would make of it alone. Under `--assume-worst` each is a disproof.
+    pub fn outcome_of(&self, trace: &Trace) -> Outcome {
+        let assumes_worst = self.trace().is_some_and(|first| !first.assumed.is_empty());
+        if trace.assumed.is_empty() || assumes_worst { self.outcome } else { Outcome::Conditional }
     }
 }
 
@@ -123,6 +137,8 @@ pub enum Cutoff {
     Time,
     Memory,
     States,
+    /// A limit that no flag raises, such as that on the outcomes of one step.
+    Size,
     Interrupt,
 }
 
@@ -132,6 +148,7 @@ impl Cutoff {
             Self::Time => "the time limit",
             Self::Memory => "the memory limit",
             Self::States => "the limit on states",
+            Self::Size => "a built-in limit on size",
             Self::Interrupt => "an interrupt",
         }
     }
@@ -152,7 +169,7 @@ pub struct Findings {
     pub notes: Vec<Evidence>,
     /// The statements of a sketch's handlers that no execution reached.
     pub unreached: Vec<Location>,
-    /// Set if some result is `Incomplete`.
+    /// Set if some result is `Incomplete`, or was cut short.
     pub cutoff: Option<Cutoff>,
     /// After a cut-off, the largest bounds at which everything finished.
     pub finished: Option<Bounds>,

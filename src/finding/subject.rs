@@ -1,5 +1,6 @@
 //! What a claim is about.
 
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 /// What a requirement asks for.
@@ -30,7 +31,7 @@ impl Property {
 }
 
 /// A fault that no requirement covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Hazard {
     Deadlock,

@@ -1,45 +1,47 @@
 //! Which outcomes fail the gate: `--fail-on`.
 
+use std::sync::LazyLock;
+
 use clap::ValueEnum;
+use clap::builder::PossibleValue;
 
 use crate::finding::{Finding, Hazard, Outcome, Subject};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-#[value(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailOn {
     Disproven,
     Conditional,
     Unknown,
     Vacuous,
-    Hazard,
-    Deadlock,
-    MessageIdentity,
-    Refused,
-    LostWork,
-    StaleReplay,
-    SplitOutcome,
-    Error,
-    GaveUp,
-    Stuck,
+    AnyHazard,
+    Hazard(Hazard),
 }
 
 impl FailOn {
     pub fn is_about_hazards(self) -> bool {
-        !matches!(self, Self::Disproven | Self::Conditional | Self::Unknown | Self::Vacuous)
+        matches!(self, Self::AnyHazard | Self::Hazard(_))
+    }
+}
+
+impl ValueEnum for FailOn {
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<FailOn>> = LazyLock::new(|| {
+            use FailOn::{AnyHazard, Conditional, Disproven, Unknown, Vacuous};
+            let hazards = Hazard::value_variants().iter().copied().map(FailOn::Hazard);
+            [Disproven, Conditional, Unknown, Vacuous, AnyHazard].into_iter().chain(hazards).collect()
+        });
+        &ALL
     }
 
-    fn of(hazard: Hazard) -> Self {
-        match hazard {
-            Hazard::Deadlock => Self::Deadlock,
-            Hazard::MessageIdentity => Self::MessageIdentity,
-            Hazard::Refused => Self::Refused,
-            Hazard::LostWork => Self::LostWork,
-            Hazard::StaleReplay => Self::StaleReplay,
-            Hazard::SplitOutcome => Self::SplitOutcome,
-            Hazard::Error => Self::Error,
-            Hazard::GaveUp => Self::GaveUp,
-            Hazard::Stuck => Self::Stuck,
-        }
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(match self {
+            Self::Disproven => "disproven",
+            Self::Conditional => "conditional",
+            Self::Unknown => "unknown",
+            Self::Vacuous => "vacuous",
+            Self::AnyHazard => "hazard",
+            Self::Hazard(hazard) => hazard.word(),
+        }))
     }
 }
 
@@ -55,7 +57,7 @@ impl Policy {
     pub fn watches(&self, finding: &Finding) -> bool {
         match finding.subject {
             Subject::Obligation { .. } | Subject::Assertion { .. } => true,
-            Subject::Hazard { hazard, .. } => self.has(FailOn::Hazard) || self.has(FailOn::of(hazard)),
+            Subject::Hazard { hazard, .. } => self.has(FailOn::AnyHazard) || self.has(FailOn::Hazard(hazard)),
         }
     }
 

@@ -1,11 +1,11 @@
 //! The `--json` output. It holds a whole run, so that `merge` can read it back.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::finding::run::{Run, Setup};
+use crate::finding::trace::file::Saved;
 use crate::finding::trace::{self, Bounds, Trace};
 use crate::finding::{ClaimId, Cutoff, Evidence, Finding, Findings, Outcome, ProofScope, Remedy, Subject};
 use crate::gate::{Judgement, Notice, Ruling};
@@ -75,10 +75,16 @@ struct Entry {
     finished: Option<Bounds>,
     #[serde(skip_serializing_if = "Option::is_none")]
     trace: Option<TraceEntry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    traces: Vec<TraceEntry>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    cut_short: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 struct TraceEntry {
+    #[serde(default)]
+    culprit: String,
     requests: u32,
     crashes: u32,
     duplicates: u32,
@@ -92,8 +98,26 @@ struct TraceEntry {
     content: Trace,
 }
 
+impl TraceEntry {
+    fn new(trace: &Trace, saved: &Saved) -> Self {
+        Self {
+            culprit: trace.culprit.clone(),
+            requests: trace.bounds.requests,
+            crashes: trace.bounds.crashes,
+            duplicates: trace.bounds.duplicates,
+            delays: trace.bounds.delays,
+            scenario: trace.scenario.clone(),
+            steps: trace.steps.len(),
+            file: saved.file_of(trace).map(|path| path.display().to_string()),
+            content: trace.clone(),
+        }
+    }
+}
+
 impl Entry {
-    fn new(finding: &Finding, ruling: &Ruling, file: Option<&PathBuf>) -> Self {
+    fn new(finding: &Finding, ruling: &Ruling, saved: &Saved) -> Self {
+        let entry = |trace| TraceEntry::new(trace, saved);
+        let (trace, traces) = (finding.trace().map(entry), finding.traces.iter().map(entry).collect());
         let finding = finding.clone();
         Self {
             id: finding.id,
@@ -110,20 +134,14 @@ impl Entry {
             obstacles: finding.obstacles,
             evidence: finding.evidence,
             finished: finding.finished,
-            trace: finding.trace.map(|content| TraceEntry {
-                requests: content.bounds.requests,
-                crashes: content.bounds.crashes,
-                duplicates: content.bounds.duplicates,
-                delays: content.bounds.delays,
-                scenario: content.scenario.clone(),
-                steps: content.steps.len(),
-                file: file.map(|path| path.display().to_string()),
-                content,
-            }),
+            trace,
+            traces,
+            cut_short: finding.cut_short,
         }
     }
 
     fn into_finding(self) -> Finding {
+        let traces = if self.traces.is_empty() { Vec::from_iter(self.trace) } else { self.traces };
         Finding {
             id: self.id,
             key: self.key,
@@ -138,15 +156,15 @@ impl Entry {
             evidence: self.evidence,
             states: self.states,
             finished: self.finished,
-            trace: self.trace.map(|trace| trace.content),
+            traces: traces.into_iter().map(|trace| trace.content).collect(),
+            cut_short: self.cut_short,
         }
     }
 }
 
-/// `saved` gives the trace file of an id.
-pub fn render(run: &Run, judgement: &Judgement, saved: &HashMap<ClaimId, PathBuf>) -> String {
+pub fn render(run: &Run, judgement: &Judgement, saved: &Saved) -> String {
     let findings = &run.findings;
-    let entry = |(finding, ruling)| Entry::new(finding, ruling, saved.get(&finding.id));
+    let entry = |(finding, ruling)| Entry::new(finding, ruling, saved);
     let failures = judgement.failures(run).into_iter().map(|(id, reason)| GateFailure { id, reason });
     files::json_text(&Written {
         format: FORMAT,
@@ -197,7 +215,7 @@ pub fn read(path: &Path) -> Result<Run, FileError> {
         files::parse_json(path, &text, WHAT)?;
     let results: Vec<Finding> = results.into_iter().map(Entry::into_finding).collect();
     for finding in &results {
-        if let Some(flaw) = finding.trace.as_ref().and_then(trace::file::flaw) {
+        if let Some(flaw) = finding.traces.iter().find_map(trace::file::flaw) {
             return Err(FileError::new(path, format!("the trace of {} is damaged: {flaw}", finding.id)));
         }
     }

@@ -43,7 +43,7 @@ fn case<'a>(run: &Run, finding: &'a Finding, ruling: &Ruling) -> Case<'a> {
         status: (!holds).then(|| (if ruling.fails() { "failure" } else { "skipped" }, message.clone())),
         kind: finding.outcome.word(),
         place: Some((model.file(&finding.location).display().to_string(), finding.location.line)),
-        text: match finding.trace {
+        text: match finding.trace() {
             Some(_) => terminal::plain_story(model, finding),
             None => format!("{}\n{}", plain(&finding.summary), plain(message)),
         },

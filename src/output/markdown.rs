@@ -41,8 +41,10 @@ fn paragraphs(blocks: &[String]) -> String {
 fn with_traces(mut page: String, run: &Run, judgement: &Judgement) -> String {
     const ROOM: usize = 60_000;
     let mut left_out = 0;
-    for (finding, ruling) in judgement.of(run).sorted_by_key(|(_, ruling)| !ruling.fails()) {
-        let Some(trace) = &finding.trace else { continue };
+    let findings = judgement.of(run).sorted_by_key(|(_, ruling)| !ruling.fails());
+    for (finding, ruling, trace) in
+        findings.flat_map(|(it, ruling)| it.traces.iter().map(move |trace| (it, ruling, trace)))
+    {
         match paragraphs(&story(&run.setup.model, finding, trace, ruling)) {
             story if page.len() + story.len() < ROOM => page += &format!("\n{story}"),
             _ => left_out += 1,

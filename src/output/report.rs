@@ -200,7 +200,7 @@ fn obligation(finding: &Finding, format: u8) -> Option<Obligation> {
         },
         _ => (false, false),
     };
-    let disproof = finding.trace.as_ref().filter(|_| status == Status::Disproven);
+    let disproof = finding.trace().filter(|_| status == Status::Disproven);
     Some(Obligation {
         id: finding.id.to_string(),
         property: match is_native {
@@ -221,9 +221,20 @@ fn obligation(finding: &Finding, format: u8) -> Option<Obligation> {
             .remedy
             .filter(|_| status != Status::Proven && takes_remedy && format >= FIRST_WITH_REMEDY),
         assumptions: finding.assumptions.clone(),
-        evidence: finding.obstacles.iter().chain(&finding.evidence).map(Evidence::from).collect(),
+        evidence: evidence(finding),
         counterexample: disproof.map(|trace| Counterexample { trace: steps(trace) }),
     })
+}
+
+/// A report has room for one trace, so the others give only their conclusions.
+fn evidence(finding: &Finding) -> Vec<Evidence> {
+    let mut evidence = finding.obstacles.iter().chain(&finding.evidence).map(Evidence::from).collect_vec();
+    for trace in finding.traces.iter().skip(1) {
+        if evidence.iter().all(|said| said.message != trace.conclusion) {
+            evidence.push(Evidence { subject: None, message: trace.conclusion.clone() });
+        }
+    }
+    evidence
 }
 
 fn steps(trace: &Trace) -> Vec<TraceStep> {
@@ -250,9 +261,9 @@ fn hazard_note(finding: &Finding) -> Option<Evidence> {
     if !NOTED.contains(&finding.outcome) {
         return None;
     }
-    let mut sentences: Vec<String> = finding.trace.iter().map(|trace| trace.conclusion.clone()).collect();
+    let mut sentences: Vec<String> = finding.traces.iter().map(|trace| trace.conclusion.clone()).collect();
     sentences.extend(finding.evidence.iter().map(|evidence| evidence.message.clone()));
-    if let Some(trace) = &finding.trace {
+    if let Some(trace) = finding.trace() {
         sentences.push("Trace:".into());
         sentences.extend(steps(trace).iter().zip(1..).map(|(step, n)| format!("({n}) {}", step.description)));
     }

@@ -86,14 +86,14 @@ fn finding_result(model: &ModelFile, finding: &Finding, ruling: &Ruling) -> Valu
         _ => words::verdict(finding),
     };
     let text = format!("{}: {verdict}. {}", finding.id, words::explanation(finding));
-    let level = if finding.trace.is_some() { "warning" } else { "note" };
+    let level = if finding.trace().is_some() { "warning" } else { "note" };
     let mut result =
         result(&rule, &identity, ruling, level, &text, place(model, &finding.location, &finding.summary));
     result["properties"]["obligation"] = json!(finding.id);
     result["properties"]["outcome"] = json!(finding.outcome);
-    if let Some(trace) = &finding.trace {
-        result["codeFlows"] = json!([code_flow(model, finding, trace)]);
-        let premises = trace.declared.iter().chain(&trace.assumed);
+    if finding.trace().is_some() {
+        result["codeFlows"] = finding.traces.iter().map(|trace| code_flow(model, finding, trace)).collect();
+        let premises = finding.traces.iter().flat_map(|trace| trace.declared.iter().chain(&trace.assumed));
         let places = premises.map(|premise| place(model, &premise.location, &premise.text));
         result["relatedLocations"] = places.unique_by(Value::to_string).collect();
     }

@@ -59,10 +59,10 @@ pub fn step_sentence(trace: &Trace, index: usize) -> String {
     format!("{} {}{details}.{marks}", step.actor, step.description.trim_end_matches('.'))
 }
 
-/// What a finding comes to: the conclusion of its trace, or else the evidence.
+/// What a finding comes to: the conclusions of its traces, or else the evidence.
 pub fn explanation(finding: &Finding) -> String {
-    match &finding.trace {
-        Some(trace) => trace.conclusion.clone(),
+    match finding.trace() {
+        Some(_) => finding.traces.iter().map(|trace| &trace.conclusion).join(" "),
         None => finding.evidence.iter().map(|evidence| &evidence.message).join(" "),
     }
 }

@@ -53,11 +53,12 @@ class App {
   }
 
   route() {
-    const { operation, obligation, step, file = "", line } = currentRoute();
+    const { operation, obligation, trace, step, file = "", line } = currentRoute();
     const card = this.page.cards.find(({ id }) => id === obligation);
     const program = this.page.programs.find((it) => it.operation === operation);
     const lines = linesOf(this.page, file);
-    if (card?.trace?.frames.length && step) return this.showTrace(card, card.trace, parseInt(step) || 1);
+    const told = card?.others[Number(trace) - 2] ?? card;
+    if (told?.trace?.frames.length && step) return this.showTrace(told, told.trace, parseInt(step) || 1);
     if (lines) return this.showSource(file, lines, Number(line));
     if (program) this.showOperation(program);
     else this.showSystem();

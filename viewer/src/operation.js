@@ -21,7 +21,8 @@ function clashesAt({ clash, location }, { location: { file, line, column } }) {
 
 /** A mark for each violation that this line is the cause of. @param {Line} line @param {Card[]} cards */
 function faultMarks(line, cards, operation = "") {
-  return cards.flatMap((card) => {
+  const told = cards.flatMap((card) => [card, ...card.others]);
+  return told.flatMap((card) => {
     const frames = card.trace?.frames ?? [];
     const step = frames.findLastIndex((frame) => clashesAt(frame, line));
     if (step < 0 && !card.culprits.includes(line.subject)) return [];

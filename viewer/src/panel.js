@@ -35,7 +35,8 @@ function traceSection(card, trace) {
     link.append(frame.description);
     return html("li", { class: frame.clash && "clash" }, link);
   });
-  return html("section", {}, html("h3", {}, "Trace"), html("ol", {}, steps));
+  const title = card.nth > 0 ? `Another culprit: ${card.culprits[0]}` : "Trace";
+  return html("section", {}, html("h3", {}, title), html("ol", {}, steps));
 }
 
 /** @param {Card} card */
@@ -69,7 +70,7 @@ function cardElement(card) {
     listing("Waiver", card.waivers.map(waiverText)),
     listing("Assumptions", card.assumptions),
     listing("Evidence", card.evidence.map(evidenceItem)),
-    card.trace && traceSection(card, card.trace),
+    [card, ...card.others].map((told) => told.trace && traceSection(told, told.trace)),
     html(
       "footer",
       {},

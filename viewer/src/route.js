@@ -12,5 +12,6 @@ export function href(route) {
 
 /** @param {Card} card @param {number} index From 0. */
 export function stepHref(card, index) {
-  return href({ obligation: card.id, step: String(index + 1) });
+  const trace = card.nth > 0 && { trace: String(card.nth + 1) };
+  return href({ obligation: card.id, ...trace, step: String(index + 1) });
 }

@@ -87,6 +87,10 @@ interface Card {
   location: Place | null;
   waivers: Waiver[];
   trace: Trace | null;
+  /** Which of its finding's traces that is, from 0. */
+  nth: number;
+  /** A card for the trace of each further culprit. */
+  others: Card[];
 }
 
 type Waiver = { actor: string; reason: string; expires: string; lapse: string | null };
@@ -124,4 +128,4 @@ interface Frame {
   location: Place | null;
 }
 
-type Route = Partial<Record<"operation" | "obligation" | "step" | "file" | "line", string>>;
+type Route = Partial<Record<"operation" | "obligation" | "trace" | "step" | "file" | "line", string>>;

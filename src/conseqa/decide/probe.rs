@@ -69,7 +69,7 @@ impl<'c> Probe<'c> {
             End::Violation(path) => Ending::Found(Box::new(
                 self.tell(&script_of(self.slice.code, &system.retrace(&path)), scope)?,
             )),
-            End::Exhausted if sightings.has(Sightings::TOO_WIDE) => Ending::Cut(Cutoff::States),
+            End::Exhausted if sightings.has(Sightings::TOO_WIDE) => Ending::Cut(Cutoff::Size),
             End::Exhausted => Ending::Nothing,
             End::Stopped(Stop::Time) => Ending::Cut(Cutoff::Time),
             End::Stopped(Stop::Memory) => Ending::Cut(Cutoff::Memory),

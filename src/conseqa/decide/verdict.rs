@@ -115,7 +115,7 @@ fn record(finding: &mut Finding, mut trace: Trace, assume_worst: bool) {
             .evidence
             .push(remark("A limit stopped a smaller search, so a smaller trace may exist.".to_owned()));
     }
-    finding.trace = Some(trace);
+    finding.traces.push(trace);
 }
 
 fn words(bounds: Bounds) -> String {

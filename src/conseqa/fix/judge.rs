@@ -132,7 +132,7 @@ impl<'m> Judge<'m> {
         for finding in self.run(model, unknown, |options| options.bounds.requests = 1)? {
             self.with_one_request.borrow_mut().insert(key(&finding.id), finding);
         }
-        let mut findings = present.iter().filter_map(recall).filter(|it| it.trace.is_some()).collect_vec();
+        let mut findings = present.iter().filter_map(recall).filter(|it| it.trace().is_some()).collect_vec();
         let rest = self.check_where(model, |id| ids.contains(id) && find(&findings, id).is_none())?;
         findings.extend(rest);
         Ok(findings)

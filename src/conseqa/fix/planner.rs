@@ -70,7 +70,7 @@ impl<'p> Planner<'p> {
             .filter(|finding| is_faulty(finding) && is_selected(self.only, finding))
             .filter(|finding| !self.failures.iter().any(|failure| same_trace(&failure.finding, finding)))
             .min_by_key(|finding| {
-                let steps = finding.trace.as_ref().map(|trace| trace.steps.len());
+                let steps = finding.trace().map(|trace| trace.steps.len());
                 (finding.id.is_hazard(), finding.outcome != Outcome::Disproven, steps)
             })
             .cloned()

@@ -73,7 +73,7 @@ impl Plan {
     fn write_summary(&self, page: &mut Page) {
         let mut say = |style, text: &str| page.hang("", style, text);
         let repaired =
-            self.before.iter().filter(|old| old.trace.is_some() && holds(outcome(&self.after, &old.id)));
+            self.before.iter().filter(|old| old.trace().is_some() && holds(outcome(&self.after, &old.id)));
         let (hazards, obligations): (Vec<_>, Vec<_>) = repaired.partition(|finding| finding.id.is_hazard());
         if !self.repairs.is_empty() {
             let (edits, obligations) =
@@ -142,7 +142,7 @@ impl Plan {
 
 fn write_failure(page: &mut Page, Failure { finding, rejected, cut_short }: &Failure) {
     page.hang("Not repaired: ", BAD, &format!("{} ({})", finding.id, finding.outcome.word()));
-    if let Some(trace) = &finding.trace {
+    if let Some(trace) = finding.trace() {
         field(page, "Fault", Style::new(), &trace.conclusion);
         trace.assumed.iter().for_each(|premise| field(page, "Assumes", Style::new(), &premise.text));
     }

@@ -127,7 +127,7 @@ impl Search<'_> {
 
 pub fn same_trace(one: &Finding, other: &Finding) -> bool {
     let steps = |finding: &Finding| {
-        let steps = finding.trace.iter().flat_map(|trace| &trace.steps);
+        let steps = finding.trace().into_iter().flat_map(|trace| &trace.steps);
         steps.map(|step| step.name.clone()).collect_vec()
     };
     one.id == other.id && one.outcome == other.outcome && steps(one) == steps(other)

@@ -15,7 +15,8 @@ use crate::finding::trace::{Premise, PremiseKind};
 
 fn premise(model: &Model, ground: Ground, text: String) -> Premise {
     let subject = ground.owner.name(model).to_owned();
-    Premise { kind: ground.kind, subject, text, location: model.sources.locate(ground.origin) }
+    let undeclarable = matches!(ground.kind, PremiseKind::Mark | PremiseKind::DuplicateInsert);
+    Premise { kind: ground.kind, subject, text, undeclarable, location: model.sources.locate(ground.origin) }
 }
 
 pub fn assumed(model: &Model, execution: &[Taken]) -> Vec<Premise> {

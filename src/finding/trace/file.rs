@@ -1,5 +1,6 @@
 //! Trace files on disk.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -7,13 +8,34 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Bounds, FORMAT, Trace};
+use crate::finding::ClaimId;
 use crate::source::files::{self, FileError};
 
-/// Writes a trace into a folder, under a name made from its obligation's id.
-pub fn save(folder: &Path, trace: &Trace) -> Result<PathBuf, FileError> {
-    let path = folder.join(files::name_for(&trace.obligation) + ".json");
-    files::write_json(&path, trace)?;
-    Ok(path)
+/// The files that traces were saved in.
+#[derive(Default)]
+pub struct Saved(HashMap<(ClaimId, String), PathBuf>);
+
+impl Saved {
+    /// Writes the traces of one claim into a folder. The first is named by the id, and each other one also
+    /// by its culprit.
+    pub fn save(&mut self, folder: &Path, traces: &[Trace]) -> Result<(), FileError> {
+        for (index, trace) in traces.iter().enumerate() {
+            let Trace { obligation, culprit, .. } = trace;
+            let name = if index == 0 { obligation.to_string() } else { format!("{obligation} {culprit}") };
+            let path = folder.join(files::name_for(&name) + ".json");
+            files::write_json(&path, trace)?;
+            self.0.insert((obligation.clone(), culprit.clone()), path);
+        }
+        Ok(())
+    }
+
+    pub fn file_of(&self, trace: &Trace) -> Option<&PathBuf> {
+        self.0.get(&(trace.obligation.clone(), trace.culprit.clone()))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
 pub fn load(path: &Path) -> Result<Trace, FileError> {

@@ -373,6 +373,9 @@ pub struct Premise {
     /// A declared fact and what it allows; for an assumed one, also what to declare.
     pub text: String,
     pub location: Location,
+    /// It is assumed, and the model's format has no way to declare it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undeclarable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

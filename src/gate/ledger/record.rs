@@ -131,7 +131,7 @@ impl Recorder<'_> {
             Outcome::Proven => discharged(Grade::Proven),
             Outcome::Clean if self.accept_bounded => discharged(Grade::Bounded),
             Outcome::Disproven => Status::Failed {
-                digest: files::digest(files::json_text(&finding.trace)),
+                digest: files::digest(files::json_text(&finding.trace())),
                 assumed: !awaited(finding).is_empty(),
             },
             Outcome::Conditional => Status::Deferred { facts: awaited(finding) },
@@ -143,7 +143,7 @@ impl Recorder<'_> {
     fn disagreement(&self, history: &History, finding: &Finding) -> Option<Status> {
         let contradicts = |earlier: &&Entry| match earlier.status {
             Status::Failed { assumed: false, .. } => finding.outcome <= Outcome::Vacuous,
-            Status::Discharged { grade: Grade::Proven, .. } => finding.trace.is_some(),
+            Status::Discharged { grade: Grade::Proven, .. } => finding.trace().is_some(),
             _ => false,
         };
         let earlier =
@@ -211,7 +211,7 @@ const PENDING: Status = Status::Pending { removed: false };
 const REMOVED: Status = Status::Pending { removed: true };
 
 fn awaited(finding: &Finding) -> Vec<AwaitedFact> {
-    let premises = finding.trace.iter().flat_map(|trace| trace.assumed.iter().cloned());
+    let premises = finding.trace().into_iter().flat_map(|trace| trace.assumed.iter().cloned());
     premises
         .map(|premise| AwaitedFact { kind: premise.kind, subject: premise.subject, text: premise.text })
         .collect()

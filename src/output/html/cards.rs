@@ -30,6 +30,10 @@ pub struct Card<'a> {
     pub location: Option<Location>,
     pub waivers: Vec<WaiverNote<'a>>,
     pub trace: Option<Player<'a>>,
+    /// Which of its finding's traces that is, from 0.
+    pub nth: usize,
+    /// A card for the trace of each further culprit.
+    pub others: Vec<Card<'a>>,
 }
 
 #[derive(Serialize)]
@@ -51,6 +55,12 @@ impl<'a> Card<'a> {
     }
 
     pub fn of_finding(finding: &'a Finding) -> Self {
+        let others = (1..finding.traces.len()).map(|nth| Self::of_trace(finding, nth));
+        Self { others: others.collect(), ..Self::of_trace(finding, 0) }
+    }
+
+    fn of_trace(finding: &'a Finding, nth: usize) -> Self {
+        let trace = finding.traces.get(nth);
         let (hazard, property, subject, operation) = match &finding.subject {
             Subject::Obligation { property, operation, transaction, .. } => {
                 (false, property.word(), transaction.as_ref().unwrap_or(operation), Some(operation.as_str()))
@@ -70,15 +80,17 @@ impl<'a> Card<'a> {
             operation,
             key: finding.key.clone(),
             summary: finding.summary.clone(),
-            status: status(finding.outcome, hazard),
+            status: status(trace.map_or(finding.outcome, |trace| finding.outcome_of(trace)), hazard),
             scope: finding.scope,
             remedy: finding.remedy,
             assumptions: &finding.assumptions,
             evidence: finding.obstacles.iter().chain(&finding.evidence).map(Evidence::from).collect(),
-            culprits: finding.trace.iter().map(|trace| trace.culprit.as_str()).collect(),
+            culprits: Vec::from_iter(trace.map(|trace| trace.culprit.as_str())),
             location: Some(finding.location.clone()),
             waivers: Vec::new(),
-            trace: finding.trace.as_ref().map(Player::of_trace),
+            trace: trace.map(Player::of_trace),
+            nth,
+            others: Vec::new(),
         }
     }
 

@@ -8,7 +8,7 @@ mod summary;
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anstyle::Style;
@@ -18,7 +18,8 @@ use super::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
 use super::words;
 use crate::finding::run::{ModelFile, Run};
 use crate::finding::trace::Trace;
-use crate::finding::{ClaimId, Finding, Outcome};
+use crate::finding::trace::file::Saved;
+use crate::finding::{Finding, Outcome};
 use crate::gate::Judgement;
 use page::Page;
 
@@ -35,27 +36,21 @@ impl Terminal {
         Self { model, width, verbose, told: Vec::new() }
     }
 
-    /// The traces among these findings that were not told yet. `saved` gives the trace file of an id.
-    pub fn traces<'a>(
-        &mut self,
-        findings: impl IntoIterator<Item = &'a Finding>,
-        saved: &HashMap<ClaimId, PathBuf>,
-    ) -> String {
-        let is_new = |finding: &&Finding| self.told.iter().all(|trace| trace.obligation != finding.id);
-        let new = findings
-            .into_iter()
-            .filter(is_new)
-            .filter_map(|finding| Some((finding, finding.trace.as_ref()?)));
+    /// The traces among these findings that were not told yet.
+    pub fn traces<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>, saved: &Saved) -> String {
+        let told: HashSet<_> = self.told.iter().map(|trace| &trace.obligation).collect();
+        let new = findings.into_iter().filter(|finding| !told.contains(&finding.id));
+        let new = new.flat_map(|finding| finding.traces.iter().map(move |trace| (finding, trace))).collect();
         let mut page = Page::new(self.width);
-        for (finding, trace) in by_root_cause(new.collect()) {
-            self.tell(&mut page, finding, trace, saved.get(&finding.id));
+        for (finding, trace) in by_root_cause(new) {
+            self.tell(&mut page, finding, trace, saved.file_of(trace));
             self.told.push(trace.clone());
         }
         page.finish()
     }
 
     /// All that is still to be said. A trace that is waived or in the baseline is told only when verbose.
-    pub fn ending(&mut self, run: &Run, judgement: &Judgement, saved: &HashMap<ClaimId, PathBuf>) -> String {
+    pub fn ending(&mut self, run: &Run, judgement: &Judgement, saved: &Saved) -> String {
         let verbose = self.verbose;
         let news = judgement.of(run).filter(|(_, ruling)| verbose || !ruling.is_excused());
         let traces = self.traces(news.map(|(finding, _)| finding), saved);
@@ -65,7 +60,7 @@ impl Terminal {
     }
 
     fn tell(&self, page: &mut Page, finding: &Finding, trace: &Trace, file: Option<&PathBuf>) {
-        let title = match (finding.id.is_hazard(), finding.outcome) {
+        let title = match (finding.id.is_hazard(), finding.outcome_of(trace)) {
             (true, Outcome::Disproven) => "HAZARD".to_owned(),
             (true, outcome) => format!("HAZARD ({})", outcome.word()),
             (false, outcome) => outcome.word().to_uppercase(),
@@ -74,6 +69,11 @@ impl Terminal {
         field(page, "At", DIM, &self.model.place(&finding.location));
         field(page, if finding.id.is_hazard() { "Expected" } else { "Required" }, PLAIN, &finding.summary);
         field(page, "But", BOLD, &trace.conclusion);
+        if finding.traces.len() > 1 {
+            let place = finding.traces.iter().position(|other| other.culprit == trace.culprit).unwrap_or(0);
+            let text = format!("{} ({} of {})", trace.culprit, place + 1, finding.traces.len());
+            field(page, "Culprit", PLAIN, &text);
+        }
         let related = self.told.iter().filter(|told| has_same_cause(told, trace)).collect_vec();
         if let Some(first) = related.first() {
             field(page, "Cause", PLAIN, &format!("{}, as for {} above", trace.culprit, first.obligation));
@@ -101,7 +101,7 @@ impl Terminal {
 
 /// One finding in full and without colour, for formats that carry plain text.
 pub fn plain_story(model: &ModelFile, finding: &Finding) -> String {
-    let styled = Terminal::new(model.clone(), None, false).traces([finding], &HashMap::new());
+    let styled = Terminal::new(model.clone(), None, false).traces([finding], &Saved::default());
     anstream::adapter::strip_str(&styled).to_string()
 }
 
@@ -114,11 +114,11 @@ pub fn plain_steps(trace: &Trace) -> String {
 
 /// Obligations before hazards and disproofs first; within those, one culprit at a time, shortest first.
 fn by_root_cause<'a>(mut traces: Vec<(&'a Finding, &'a Trace)>) -> Vec<(&'a Finding, &'a Trace)> {
-    let section = |finding: &Finding| (finding.id.is_hazard(), Reverse(finding.outcome));
-    traces.sort_by_key(|&(finding, trace)| (section(finding), trace.steps.len(), &finding.id));
-    let cause = |&(finding, trace): &(&Finding, &'a Trace)| (section(finding), &trace.culprit);
+    let section = |finding: &Finding, trace| (finding.id.is_hazard(), Reverse(finding.outcome_of(trace)));
+    traces.sort_by_key(|&(finding, trace)| (section(finding, trace), trace.steps.len(), &finding.id));
+    let cause = |&(finding, trace): &(&Finding, &'a Trace)| (section(finding, trace), &trace.culprit);
     let causes = traces.iter().map(cause).unique().collect_vec();
-    traces.sort_by_key(|entry| causes.iter().position(|known| *known == cause(entry)));
+    traces.sort_by_cached_key(|entry| causes.iter().position(|known| *known == cause(entry)));
     traces
 }
 

@@ -8,7 +8,7 @@ use crate::finding::run::Run;
 use crate::finding::trace::Bounds;
 use crate::finding::{Cutoff, Finding, Outcome};
 use crate::gate::{Judgement, NoticeKind, Ruling, Standing};
-use crate::output::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, paint};
+use crate::output::style::{BAD, BOLD, DIM, GOOD, PLAIN, WARN, count, paint};
 use crate::output::words;
 
 pub struct Summary<'a> {
@@ -75,14 +75,15 @@ impl Summary<'_> {
         let id_width = widest(rows.iter().map(|(finding, _)| &finding.id));
         for (finding, ruling) in rows {
             let verdict = cell(style_of(finding), words::verdict(finding), verdict_width);
-            let remark = match (&finding.trace, finding.outcome) {
+            let remark = match (finding.trace(), finding.outcome) {
+                (Some(_), _) if finding.traces.len() > 1 => count(finding.traces.len(), "culprit"),
                 (Some(trace), _) => words::size(trace),
                 (None, Outcome::Proven) => String::new(),
                 (None, _) => refer(finding, footnotes),
             };
             let row = format!("  {verdict}  {}  ", cell(PLAIN, &finding.id, id_width));
             // A trace's size is also told above, so it can give way on a narrow terminal.
-            let has_room = finding.trace.is_none() || page.fits(&format!("{row}{remark}"));
+            let has_room = finding.trace().is_none() || page.fits(&format!("{row}{remark}"));
             page.line(if has_room { row + &remark } else { row });
             for detail in self.details(finding, ruling) {
                 page.hang(&format!("  {:verdict_width$}    - ", ""), DIM, &detail);
@@ -92,10 +93,12 @@ impl Summary<'_> {
 
     fn details(&self, finding: &Finding, ruling: &Ruling) -> Vec<String> {
         let mut details = ruling.reason().into_iter().filter(|_| ruling.is_excused()).collect_vec();
+        details
+            .extend(finding.cut_short.then(|| "a limit stopped the search for further culprits".to_owned()));
         if self.verbose {
             details.extend(finding.assumptions.iter().map(|fact| format!("rests on: {fact}")));
         }
-        if self.verbose || (ruling.fails() && finding.trace.is_none()) {
+        if self.verbose || (ruling.fails() && finding.trace().is_none()) {
             // The prover's remarks follow its obstacles.
             let first = if finding.outcome == Outcome::Proven { "remark" } else { "no proof" };
             let said = std::iter::once(first).chain(std::iter::repeat("also")).zip(&finding.obstacles);
@@ -119,7 +122,7 @@ impl Summary<'_> {
             let model = words::shell_word(&self.run.setup.model.path);
             advice.push(format!("`disproof fix {model}` looks for repairs, and checks them."));
         }
-        if !self.traces_saved && findings.results.iter().any(|finding| finding.trace.is_some()) {
+        if !self.traces_saved && findings.results.iter().any(|finding| finding.trace().is_some()) {
             advice.push("--traces DIR saves each trace, for `disproof replay` to run after an edit.".into());
         }
         if has(Outcome::Clean) && findings.cutoff.is_none() {
@@ -146,7 +149,7 @@ impl Summary<'_> {
     fn unguarded(&self) -> Option<String> {
         let passing = self.judgement.of(self.run).filter(|(_, ruling)| **ruling == Ruling::Passes);
         let needed = passing.flat_map(|(finding, _)| {
-            let hazard = (finding.id.is_hazard() && finding.trace.is_some()).then_some("hazard");
+            let hazard = (finding.id.is_hazard() && finding.trace().is_some()).then_some("hazard");
             hazard.into_iter().chain((finding.outcome == Outcome::Conditional).then_some("conditional"))
         });
         let list = needed.sorted().dedup().join(",");
@@ -205,6 +208,7 @@ fn after_cutoff(cutoff: Cutoff, finished: Option<Bounds>) -> String {
         Cutoff::Time => "The time limit ended the run; raise --time-limit, or split the work with --shard.",
         Cutoff::Memory => "The memory limit stopped a search; raise --memory-limit.",
         Cutoff::States => "The limit on states stopped a search; raise --max-states.",
+        Cutoff::Size => "The model is too large for a search in a way that no limit flag changes.",
         Cutoff::Interrupt => "The run was interrupted.",
     };
     match finished {

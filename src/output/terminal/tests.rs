@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::finding::{Hazard, Property, Subject};
+use crate::finding::{ClaimId, Hazard, Property, Subject};
 use crate::source::Location;
 
 fn disproof(id: &str, culprit: &str, descriptions: &[&str]) -> Finding {
@@ -25,13 +25,13 @@ fn disproof(id: &str, culprit: &str, descriptions: &[&str]) -> Finding {
     };
     Finding {
         outcome: Outcome::Disproven,
-        trace: Some(serde_json::from_value(trace).unwrap()),
+        traces: vec![serde_json::from_value(trace).unwrap()],
         ..Finding::blank(id.into(), subject, "It holds.".into(), Location::default())
     }
 }
 
 fn tell(terminal: &mut Terminal, findings: &[Finding]) -> String {
-    anstream::adapter::strip_str(&terminal.traces(findings, &HashMap::new())).to_string()
+    anstream::adapter::strip_str(&terminal.traces(findings, &Saved::default())).to_string()
 }
 
 fn titles(text: &str) -> Vec<&str> {
@@ -77,7 +77,7 @@ fn a_long_step_wraps_within_its_column_and_control_characters_are_spelt_out() {
 #[test]
 fn a_long_actor_name_stands_above_its_steps() {
     let mut finding = disproof("x", "card", &["reads", "commits"]);
-    let steps = &mut finding.trace.as_mut().unwrap().steps;
+    let steps = &mut finding.traces[0].steps;
     steps.iter_mut().for_each(|step| step.actor = "operation.reserve_inventory attempt 1".into());
     let text = tell(&mut Terminal::new(ModelFile::default(), None, false), &[finding]);
     let expected =

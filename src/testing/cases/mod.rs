@@ -58,7 +58,7 @@ pub fn generate(
     let made = findings.iter().filter_map(|finding| {
         let obligation = obligations.iter().find(|obligation| finding.id == obligation.id);
         let case = match rests_on_deployment(model, finding) {
-            _ if obligation.is_none() && finding.trace.is_none() => return None,
+            _ if obligation.is_none() && finding.trace().is_none() => return None,
             Some(what) if tier == Tier::Domain => {
                 Err(format!("it rests on {what}, which needs tier deployed"))
             }
@@ -75,7 +75,7 @@ fn case(
     obligation: Option<&Obligation>,
     scope: &UnderTest,
 ) -> Result<Case, String> {
-    let culprits = finding.trace.iter().flat_map(|trace| clashing(model, trace));
+    let culprits = finding.traces.iter().flat_map(|trace| clashing(model, trace));
     if let Some(outside) =
         obligation.map(|one| one.operation).into_iter().chain(culprits).find(|&id| !scope.has(id))
     {
@@ -89,14 +89,14 @@ fn case(
             return Err("it is not in the model".into());
         }
     };
-    let schedules = match (&finding.trace, obligation) {
+    let schedules = match (finding.trace(), obligation) {
         _ if matches!(rule, Rule::Untestable { .. }) => Vec::new(),
-        (Some(trace), _) => {
-            let schedule = from_trace::schedule(model, trace, scope);
-            vec![Schedule {
-                needs_dispatch: waits_for_redelivery(model, &rule, trace, &schedule),
-                ..schedule
-            }]
+        (Some(_), _) => {
+            let schedule = |trace| {
+                let schedule = from_trace::schedule(model, trace, scope);
+                Schedule { needs_dispatch: waits_for_redelivery(model, &rule, trace, &schedule), ..schedule }
+            };
+            finding.traces.iter().map(schedule).collect()
         }
         (None, obligation) => {
             obligation.map(|one| from_model::schedules(model, one, scope)).unwrap_or_default()
@@ -114,10 +114,11 @@ fn case(
         verdict: finding.outcome,
         tier: rests_on_deployment(model, finding).map_or(Tier::Domain, |_| Tier::Deployed),
         assumes: finding
-            .trace
+            .traces
             .iter()
             .flat_map(|trace| &trace.assumed)
             .map(|fact| fact.text.clone())
+            .unique()
             .collect(),
         untested: covered.into_iter().filter(|&id| !scope.has(id)).map(|id| model[id].name.clone()).collect(),
         schedules,

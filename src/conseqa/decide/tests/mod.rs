@@ -20,7 +20,7 @@ fn options(method: Method) -> Options {
 
 /// As `expected.json` spells it, but with the size of a conditional trace too.
 fn verdict(finding: &Finding) -> String {
-    let size = finding.trace.as_ref().map(|trace| trace.bounds);
+    let size = finding.trace().map(|trace| trace.bounds);
     let size = size.map(|used| format!(" {}/{}", used.requests, used.crashes + used.duplicates));
     format!("{}{}", finding.outcome.word(), size.unwrap_or_default())
 }
@@ -51,7 +51,7 @@ fn every_fixture_gets_its_verdicts_and_every_trace_replays() {
             };
             assert!(agrees, "{name}: {id} is {got:?}, not {wanted}");
         }
-        for trace in results.iter().filter_map(|finding| finding.trace.as_ref()) {
+        for trace in results.iter().flat_map(|finding| &finding.traces) {
             let replayed = model.replay(trace).unwrap();
             assert!(matches!(replayed, Replay::Violates(_)), "{name}: {}: {replayed:?}", trace.obligation);
         }
@@ -67,7 +67,7 @@ fn both_engines_give_the_same_findings_and_state_counts() {
         for (ours, theirs) in
             check(model, &native).unwrap().results.iter().zip(check(model, &second).unwrap().results)
         {
-            assert_eq!((ours.outcome, &ours.trace), (theirs.outcome, &theirs.trace), "{name}: {}", ours.id);
+            assert_eq!((ours.outcome, &ours.traces), (theirs.outcome, &theirs.traces), "{name}: {}", ours.id);
             assert!(
                 ours.outcome >= Outcome::Incomplete || ours.states == theirs.states,
                 "{name}: {}",
@@ -93,7 +93,7 @@ fn the_number_of_threads_changes_nothing() {
             check(&model, &options).unwrap()
         };
         let alone = on(1);
-        assert!(alone.results.iter().any(|finding| finding.trace.is_some()));
+        assert!(alone.results.iter().any(|finding| finding.trace().is_some()));
         assert!(alone == on(2) && alone == on(8));
     }
 }

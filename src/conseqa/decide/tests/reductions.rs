@@ -25,14 +25,14 @@ fn compare(model: &Model, bounds: Bounds, max_states: u64) -> Result<Vec<(u64, u
         checked.map(|findings| findings.results).map_err(|error| error.to_string())
     };
     let finished = |finding: &Finding| {
-        finding.outcome != Outcome::Incomplete && finding.trace.as_ref().is_none_or(|trace| trace.smallest)
+        finding.outcome != Outcome::Incomplete && finding.trace().is_none_or(|trace| trace.smallest)
     };
     let mut counts = Vec::new();
     for (plain, reduced) in run(false)?.iter().zip(&run(true)?).filter(|(_, reduced)| finished(reduced)) {
         let (a, b) = (verdict(plain), verdict(reduced));
         if finished(plain) && a == b {
             counts.push((plain.states, reduced.states));
-        } else if finished(plain) || plain.trace.is_some() && plain.outcome > reduced.outcome {
+        } else if finished(plain) || plain.trace().is_some() && plain.outcome > reduced.outcome {
             return Err(format!("{} is {a}, but {b} when reduced", plain.id));
         }
     }

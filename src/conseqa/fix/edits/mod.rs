@@ -85,7 +85,7 @@ pub struct Proposer<'m> {
 impl Proposer<'_> {
     /// Cheapest first.
     pub fn against(&self, finding: &Finding) -> Vec<Edit> {
-        let Some(trace) = &finding.trace else { return Vec::new() };
+        let Some(trace) = finding.trace() else { return Vec::new() };
         let obligation = self.model.obligations().into_iter().find(|known| finding.id == known.id);
         let mut edits = match (&finding.subject, &obligation) {
             (Subject::Hazard { hazard, subject, .. }, _) => self.against_hazard(*hazard, subject, trace),

@@ -120,7 +120,7 @@ fn the_model_of_each_generation_gets_its_expected_verdicts() {
             let found = match (finding.outcome, verdicts[finding.id.as_str()].as_str()) {
                 (Outcome::Proven | Outcome::Clean, "holds") => "holds".to_owned(),
                 (Outcome::Disproven, _) => {
-                    let used = finding.trace.unwrap().bounds;
+                    let used = finding.trace().unwrap().bounds;
                     format!("disproven {}/{}", used.requests, used.crashes + used.duplicates)
                 }
                 (outcome, _) => outcome.word().to_owned(),
