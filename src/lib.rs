@@ -11,6 +11,7 @@ mod gate;
 mod language;
 mod output;
 pub mod search;
+mod sketch;
 mod source;
 mod testing;
 

@@ -13,7 +13,7 @@ use std::time::Instant;
 pub use error::CheckError;
 use itertools::Itertools;
 pub use options::{Method, Options, Shard};
-pub use scope::{Scope, Unfinished, check_bounds};
+pub use scope::{Scope, Unfinished, check_bounds, cutoff_of};
 pub use seam::{Checkable, Claims, Compiled, Conclusion, Edition, Job};
 pub use setup::setup;
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::CheckError;
+use crate::finding::Cutoff;
 use crate::finding::trace::Bounds;
+use crate::search::Stop;
 
 /// Exactly this many requests, and at most this many faults of all kinds together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,5 +59,14 @@ pub fn check_bounds(bounds: Bounds) -> Result<(), CheckError> {
             Err(CheckError::Usage(format!("{name} must be from {least} to {}", Bounds::MAX)))
         }
         None => Ok(()),
+    }
+}
+
+pub fn cutoff_of(stop: Stop) -> Cutoff {
+    match stop {
+        Stop::Time => Cutoff::Time,
+        Stop::Memory => Cutoff::Memory,
+        Stop::States => Cutoff::States,
+        Stop::Interrupt => Cutoff::Interrupt,
     }
 }

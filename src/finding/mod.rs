@@ -9,7 +9,7 @@ pub mod trace;
 use serde::{Deserialize, Serialize};
 
 pub use self::id::ClaimId;
-pub use self::subject::{Hazard, Property, Subject};
+pub use self::subject::{Hazard, Property, Subject, Tense};
 use crate::finding::trace::{Bounds, Trace};
 use crate::source::Location;
 

@@ -47,3 +47,11 @@ pub(super) fn check_time(settings: &Settings, now: Instant) -> Result<(), Stop> 
         Ok(())
     }
 }
+
+impl Settings {
+    /// For work outside a search. It asks the system for the memory in use, which takes microseconds.
+    pub(crate) fn check_limits(&self) -> Result<(), Stop> {
+        check_time(self, Instant::now())?;
+        if self.memory_limit.is_some_and(|limit| resident() > limit) { Err(Stop::Memory) } else { Ok(()) }
+    }
+}

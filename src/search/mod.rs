@@ -34,6 +34,7 @@ mod arena;
 mod bfs;
 mod expand;
 mod interner;
+pub(crate) mod layered;
 mod levels;
 mod limits;
 mod memory;
@@ -49,7 +50,7 @@ mod words;
 
 pub use api::{End, Engine, Searched, Settings, Stop, TransitionSystem};
 pub(crate) use interner::{Interner, Local};
-pub(crate) use memory::default_memory_limit;
+pub(crate) use memory::{default_memory_limit, out_of_memory};
 pub use state::PackedState;
 
 /// Visits every reachable state of `system`, until one violates its property or a limit is met.

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use crate::check::{CheckError, Scope};
+use crate::check::{CheckError, Scope, cutoff_of};
 use crate::conseqa::playback::{Manner, Move, Player, narrate, place_of, script_of, shrink};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::goal::Goal;
@@ -14,7 +14,7 @@ use crate::conseqa::system::world::Budget;
 use crate::conseqa::system::{Outlook, System, Tables};
 use crate::finding::Cutoff;
 use crate::finding::trace::{Bounds, PremiseKind, Trace};
-use crate::search::{End, Settings, Stop, search};
+use crate::search::{End, Settings, search};
 
 /// Bounds are at most [`Bounds::MAX`], so each number fits.
 pub fn budget(scope: Scope, bounds: Bounds) -> Budget {
@@ -71,10 +71,7 @@ impl<'c> Probe<'c> {
             )),
             End::Exhausted if sightings.has(Sightings::TOO_WIDE) => Ending::Cut(Cutoff::Size),
             End::Exhausted => Ending::Nothing,
-            End::Stopped(Stop::Time) => Ending::Cut(Cutoff::Time),
-            End::Stopped(Stop::Memory) => Ending::Cut(Cutoff::Memory),
-            End::Stopped(Stop::States) => Ending::Cut(Cutoff::States),
-            End::Stopped(Stop::Interrupt) => Ending::Cut(Cutoff::Interrupt),
+            End::Stopped(stop) => Ending::Cut(cutoff_of(stop)),
         };
         Ok(Probed { states: searched.states, sightings, ending })
     }

@@ -1,0 +1,232 @@
+//! The successors of a state.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::budget::Spent;
+use super::parts::{ActorIds, Change, Frame};
+use super::{Space, Worker};
+use crate::search::layered::Expansion;
+use crate::sketch::world::{
+    Action, Activity, Actor, Block, Fault, IdleMove, MOST_ACTORS, Mark, Status, idle_move, ordinary_moves,
+    too_many_actors,
+};
+
+pub(super) type MoveList = SmallVec<[(usize, Action); 12]>;
+
+/// A state with the moves of its actors that are no faults.
+pub(super) struct Scene {
+    pub frame: Frame,
+    next_symbols: [u8; 2],
+    /// Those that are owed.
+    pub moves: MoveList,
+    optional: MoveList,
+    is_urgent: bool,
+}
+
+impl Space<'_> {
+    fn statuses(&self, frame: &Frame) -> SmallVec<[&Status; 12]> {
+        frame.actors.iter().map(|&actor| &self.parts.actors.info(actor).status).collect()
+    }
+
+    #[inline]
+    pub(super) fn scene(&self, worker: &mut Worker, state: u64) -> Scene {
+        let frame = self.frame(state);
+        let (statuses, actors) = (self.statuses(&frame), &frame.actors);
+        let block = |waiter: usize, other: usize| self.block(worker, actors, &statuses, waiter, other);
+        let (mut moves, mut optional) = (MoveList::new(), MoveList::new());
+        let is_urgent = ordinary_moves(&statuses, block, |at, action| {
+            // Equal actors have equal moves.
+            if at == 0 || actors[at] != actors[at - 1] {
+                if statuses[at].activity == Activity::Optional { &mut optional } else { &mut moves }
+                    .push((at, action));
+            }
+        });
+        Scene { next_symbols: self.symbols(&frame).next(), frame, moves, optional, is_urgent }
+    }
+
+    /// Only the two matter, unless a third waits too: then a deadlock can reorder their queue.
+    fn block(
+        &self,
+        worker: &mut Worker,
+        actors: &[u32],
+        statuses: &[&Status],
+        waiter: usize,
+        other: usize,
+    ) -> Block {
+        let mut ask = |involved: ActorIds, other: usize| {
+            let blocks = worker.blocks.entry(involved).or_insert_with_key(|involved| {
+                let actors: Vec<&Actor> = involved.iter().map(|&id| &**self.parts.actors.value(id)).collect();
+                Block::all(self.sketch, &actors, 0).into()
+            });
+            blocks[other]
+        };
+        if other == waiter {
+            return if statuses[waiter].attempts > 1 { ask(smallvec![actors[waiter]], 0) } else { Block::No };
+        }
+        let pairwise = ask(smallvec![actors[waiter], actors[other]], 1);
+        let may_reorder =
+            |status: &Status| status.activity == Activity::Waiting && status.has_advisory_locks();
+        if !may_reorder(statuses[waiter]) || !may_reorder(statuses[other]) {
+            return pairwise;
+        }
+        let rest = (0..actors.len()).filter(|&at| at != waiter && at != other && statuses[at].interest != 0);
+        ask([waiter, other].into_iter().chain(rest).map(|at| actors[at]).collect(), 1)
+    }
+
+    pub(super) fn expand_ordinary(&self, worker: &mut Worker, state: u64, out: &mut Expansion) {
+        let scene = self.scene(worker, state);
+        self.judge_always(worker, &scene.frame, out);
+        if scene.frame.is_halted {
+            return;
+        }
+        let before = out.states.len();
+        self.take_all(worker, &scene, &scene.moves, out);
+        let is_idle = scene.moves.is_empty()
+            || self.sketch.may_loop && self.spins(worker, state, &out.states[before..], &mut out.marks);
+        self.take_all(worker, &scene, &scene.optional, out);
+        self.catch_up(worker, &scene, out);
+        if is_idle {
+            let has_moved = self.move_idly(worker, &scene, out);
+            self.at_idle_state(worker, state, &scene, has_moved, out);
+        }
+    }
+
+    pub(super) fn take_all(
+        &self,
+        worker: &mut Worker,
+        scene: &Scene,
+        moves: &[(usize, Action)],
+        out: &mut Expansion,
+    ) {
+        for &(mover, action) in moves {
+            self.take(worker, scene, mover, action, false, out);
+        }
+    }
+
+    /// Takes those ways of an action that have a fault, or those that have none.
+    #[inline]
+    pub(super) fn take(
+        &self,
+        worker: &mut Worker,
+        scene: &Scene,
+        mover: usize,
+        action: Action,
+        with_fault: bool,
+        out: &mut Expansion,
+    ) -> u32 {
+        let effect = self.effect(worker, &scene.frame, scene.next_symbols, mover, action);
+        for index in 0..worker.effects.get(effect).outcomes.len() {
+            let outcome = &worker.effects.get(effect).outcomes[index];
+            let tag = match outcome.fault {
+                Some(fault) if with_fault => self.spend(scene.frame.tag, fault, out),
+                None if !with_fault => Some(scene.frame.tag),
+                _ => None,
+            };
+            let Some(tag) = tag else { continue };
+            out.marks.extend_from_slice(&outcome.marks);
+            let mut next = Frame { tag, ..self.after(worker, &scene.frame, mover, effect, index) };
+            if next.actors.len() > MOST_ACTORS {
+                out.marks.push(self.mark_id(&Mark::Limit(too_many_actors())));
+                next.is_halted = true;
+            }
+            self.emit(worker, next, out);
+        }
+        effect
+    }
+
+    #[inline]
+    fn spend(&self, tag: u16, fault: Fault, out: &mut Expansion) -> Option<u16> {
+        match self.budgets.spend(tag, fault) {
+            Spent::Tag(tag) => Some(tag),
+            Spent::Refused => None,
+            Spent::TooMany => {
+                let why = format!("an execution had more than {} faults", self.budgets.faults(tag));
+                out.marks.push(self.mark_id(&Mark::Limit(why)));
+                None
+            }
+        }
+    }
+
+    pub(super) fn catch_up(&self, worker: &mut Worker, scene: &Scene, out: &mut Expansion) {
+        if !scene.is_urgent && self.parts.stores.info(scene.frame.stores_id).is_replica_stopped {
+            let next = self.with_replica_switched(worker, &scene.frame);
+            self.emit(worker, next, out);
+        }
+    }
+
+    pub(super) fn idle_move_at(&self, scene: &Scene) -> Option<IdleMove> {
+        let cache = self.parts.caches.value(scene.frame.stores[1]);
+        idle_move(self.sketch, &self.statuses(&scene.frame), cache, !scene.moves.is_empty())
+            .filter(|_| !scene.is_urgent)
+    }
+
+    /// For a state from which the actors get nowhere. Gives whether there was such a move.
+    pub(super) fn move_idly(&self, worker: &mut Worker, scene: &Scene, out: &mut Expansion) -> bool {
+        let Some(idle) = self.idle_move_at(scene) else { return false };
+        match idle {
+            IdleMove::Pass(milliseconds)
+                if !self.sketch.may_loop || !self.symbols(&scene.frame).has_times() =>
+            {
+                self.pass(worker, scene.frame.clone(), milliseconds, out);
+            }
+            _ => {
+                let mut world = self.world(&scene.frame);
+                world.idle(idle);
+                world.forget_old_gaps(self.sketch);
+                self.emit_world(worker, world, scene.frame.tag, out);
+            }
+        }
+        true
+    }
+
+    fn pass(&self, worker: &mut Worker, mut frame: Frame, milliseconds: i64, out: &mut Expansion) {
+        self.change(worker, &mut frame, |_| Some(Change::Pass(milliseconds)));
+        self.emit(worker, frame, out);
+    }
+
+    pub(super) fn expand_faults(&self, worker: &mut Worker, state: u64, out: &mut Expansion) {
+        if self.budgets.is_exhausted((state & crate::search::layered::TAG_MASK) as u16) {
+            return;
+        }
+        let scene = self.scene(worker, state);
+        let (frame, stores) = (&scene.frame, self.parts.stores.info(scene.frame.stores_id));
+        if frame.is_halted || stores.is_in_rounds {
+            return;
+        }
+        let allows = |fault| self.budgets.spend(frame.tag, fault) != Spent::Refused;
+        if self.scenario.fuses && allows(Fault::Crash) {
+            for &(mover, action) in scene.moves.iter().chain(&scene.optional) {
+                self.take(worker, &scene, mover, action, true, out);
+            }
+        }
+        if scene.is_urgent {
+            return;
+        }
+        for (mover, &actor) in
+            frame.actors.iter().enumerate().filter(|&(at, actor)| at == 0 || *actor != frame.actors[at - 1])
+        {
+            for action in self
+                .parts
+                .actors
+                .info(actor)
+                .status
+                .faults()
+                .filter(|action| action.fault().is_some_and(allows))
+            {
+                self.take(worker, &scene, mover, action, true, out);
+            }
+        }
+        let may_stop_replica = self.sketch.reads_replica && !stores.is_replica_stopped;
+        if (may_stop_replica || !self.jumps.is_empty())
+            && let Some(tag) = self.spend(frame.tag, Fault::Delay, out)
+        {
+            for &jump in &self.jumps {
+                self.pass(worker, Frame { tag, ..frame.clone() }, jump, out);
+            }
+            if may_stop_replica {
+                let next = Frame { tag, ..self.with_replica_switched(worker, frame) };
+                self.emit(worker, next, out);
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! A scenario as a transition system whose states are single words.
+//!
+//! A state is three ids: of its stores, of the multiset of its actors, and of the faults that it has used. Each part
+//! is interned once, and what an action does is cached by the ids of the few parts that it needs.
+
+mod budget;
+mod effects;
+mod ends;
+mod expand;
+mod parts;
+mod pool;
+mod symbols;
+mod verdicts;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustc_hash::FxHashMap;
+
+pub use self::budget::{Budgets, Spent};
+use self::effects::Effects;
+pub use self::ends::End;
+use self::ends::Probes;
+use self::parts::{ActorIds, Parts, Remade};
+use self::pool::Pool;
+use super::compile::Sketch;
+use super::python::{FunctionId, Mode, Role};
+use super::world::{Block, Mark, Picks, Report, Run, Scenario};
+use crate::search::Local;
+use crate::search::layered::{Expansion, FaultSystem, Importance, MarkId, Moves};
+
+/// Which statements of each function some execution has reached.
+pub struct Coverage(Vec<Vec<AtomicBool>>);
+
+impl Coverage {
+    pub fn new(sketch: &Sketch) -> Self {
+        Self(
+            sketch
+                .program
+                .functions
+                .iter()
+                .map(|each| each.lines.iter().map(|_| AtomicBool::new(false)).collect())
+                .collect(),
+        )
+    }
+
+    pub fn add(&self, lines: &[(FunctionId, usize)]) {
+        lines
+            .iter()
+            .for_each(|&(function, line)| self.0[function as usize][line].store(true, Ordering::Relaxed));
+    }
+
+    pub fn has(&self, function: FunctionId, line: usize) -> bool {
+        self.0[function as usize][line].load(Ordering::Relaxed)
+    }
+}
+
+pub struct Space<'a> {
+    pub sketch: &'a Sketch,
+    pub scenario: Scenario,
+    pub budgets: Budgets,
+    always: Vec<FunctionId>,
+    at_ends: Vec<(FunctionId, Mode)>,
+    jumps: Vec<i64>,
+    coverage: Arc<Coverage>,
+    parts: Parts,
+    marks: Pool<Mark>,
+}
+
+/// One thread's caches.
+pub struct Worker {
+    local: Local,
+    effects: Effects,
+    remade: Remade,
+    probes: Probes,
+    /// How each of some actors holds up the first.
+    blocks: FxHashMap<ActorIds, Box<[Block]>>,
+    judged: verdicts::Judgements,
+}
+
+impl<'a> Space<'a> {
+    /// Of `properties`, it tests those that apply to the scenario.
+    pub fn new(
+        sketch: &'a Sketch,
+        scenario: Scenario,
+        most_faults: u32,
+        properties: &[FunctionId],
+        coverage: Arc<Coverage>,
+    ) -> Self {
+        let applying = properties.iter().filter_map(|&id| match &sketch.function(id).role {
+            Role::Property { mode, scenarios }
+                if scenarios.as_ref().is_none_or(|all| all.contains(&scenario.function)) =>
+            {
+                Some((id, *mode))
+            }
+            _ => None,
+        });
+        let (always, at_ends): (Vec<_>, Vec<_>) = applying.partition(|&(_, mode)| mode == Mode::Always);
+        Self {
+            sketch,
+            budgets: Budgets::new(scenario.bounds, most_faults),
+            scenario,
+            always: always.into_iter().map(|(id, _)| id).collect(),
+            at_ends,
+            jumps: sketch.jumps(),
+            coverage,
+            parts: Parts::new(),
+            marks: Pool::default(),
+        }
+    }
+
+    /// Gives `each` every way in which the scenario sets up, with its picks, until `each` gives false.
+    pub fn each_start(&self, mut each: impl FnMut(Vec<usize>, Run) -> bool) {
+        let mut picks = Picks::default();
+        loop {
+            let mut report = Report::default();
+            let world = self.scenario.set_up(self.sketch, &mut picks, &mut report).world;
+            let mut run = Run { report, ..Run::at(world) };
+            if self.scenario.fuses {
+                run.start_early(self.sketch, &self.scenario, (0..run.world.actors.len()).collect());
+            }
+            if !each(picks.since(0), run) || !picks.advance() {
+                return;
+            }
+        }
+    }
+
+    /// What the `@always` properties say of a state.
+    pub fn always_marks(&self, worker: &mut Worker, state: u64) -> Vec<Mark> {
+        let mut out = Expansion::default();
+        self.judge_always(worker, &self.frame(state), &mut out);
+        out.marks.into_iter().map(|mark| self.mark(mark).clone()).collect()
+    }
+
+    pub fn mark(&self, id: MarkId) -> &Mark {
+        self.marks.value(id)
+    }
+
+    fn mark_id(&self, mark: &Mark) -> MarkId {
+        self.marks.intern(mark, |_| ())
+    }
+}
+
+impl FaultSystem for Space<'_> {
+    type Worker = Worker;
+
+    fn worker(&self) -> Worker {
+        let (effects, remade, probes, blocks, judged) = Default::default();
+        Worker { local: self.parts.local(), effects, remade, probes, blocks, judged }
+    }
+
+    fn expand(&self, worker: &mut Worker, state: u64, moves: Moves, out: &mut Expansion) {
+        match moves {
+            Moves::Ordinary => self.expand_ordinary(worker, state, out),
+            Moves::Faults => self.expand_faults(worker, state, out),
+        }
+    }
+
+    fn dominates(&self, tag: u64, other: u64) -> bool {
+        self.scenario.fuses && self.budgets.is_within(tag as u16, other as u16)
+    }
+
+    fn faults(&self, tag: u64) -> u32 {
+        self.budgets.faults(tag as u16)
+    }
+
+    fn importance(&self, mark: MarkId) -> Importance {
+        match self.mark(mark) {
+            Mark::Passed(_) | Mark::Limit(_) => Importance::Noted,
+            Mark::Refused { .. } => Importance::Fatal,
+            _ => Importance::Traced,
+        }
+    }
+}

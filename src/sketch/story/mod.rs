@@ -1,0 +1,19 @@
+//! Traces: from a route through the states to an execution, from that to a short one, and from that to words.
+//!
+//! Every execution here is played one step at a time with no reduction, so no trace rests on one.
+
+mod conclude;
+mod follow;
+mod items;
+mod names;
+mod narrate;
+mod phrases;
+mod player;
+mod saved;
+mod shrink;
+
+pub use conclude::tell;
+pub use follow::follow;
+pub use player::{Execution, Goal, Move, Player};
+pub use saved::{Retraced, retrace};
+pub use shrink::shrink;
