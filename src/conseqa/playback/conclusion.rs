@@ -4,11 +4,12 @@ use itertools::Itertools;
 
 use super::script::place_of;
 use super::wording::Wording;
-use crate::conseqa::model::{EffectKind, Model, ObjectId};
+use crate::conseqa::model::{EffectKind, Model};
 use crate::conseqa::system::Taken;
-use crate::conseqa::system::event::{Breach, Dependency, DependencyKind, Event, Violation};
-use crate::conseqa::system::ground::Owner;
-use crate::conseqa::system::value::Value;
+use crate::conseqa::system::event::{Dependency, Detail, Event, Parties, Violation};
+use crate::conseqa::system::fact::Owner;
+use crate::conseqa::system::record::Wait;
+use crate::finding::anomaly::{self, DependencyKind};
 use crate::finding::trace::{Cycle, Edge, Trace};
 
 pub fn conclude(words: &mut Wording<'_, '_>, steps: &[&Taken], violation: &Violation, trace: &mut Trace) {
@@ -18,9 +19,9 @@ pub fn conclude(words: &mut Wording<'_, '_>, steps: &[&Taken], violation: &Viola
     let earlier = violation.earlier.map(|clock| clock - 1);
     trace.culprit = violation.culprit.name(model).to_owned();
     trace.clash = earlier.into_iter().chain([last]).dedup().collect();
-    trace.cycle = match &violation.breach {
-        Breach::Anomaly(cycle) => Some(anomaly(words, cycle, trace)),
-        Breach::Deadlock => deadlock(words, steps, trace),
+    trace.cycle = match &violation.detail {
+        Detail::Anomaly(cycle) => Some(anomaly(words, cycle, trace)),
+        Detail::Deadlock => deadlock(words, steps, trace),
         _ => None,
     };
     if let Some(cycle) = &trace.cycle {
@@ -46,83 +47,17 @@ fn sentence(
         },
         _ => culprit.to_owned(),
     };
-    let members =
-        || cycle.iter().flat_map(|cycle| &cycle.edges).map(|edge| &edge.from).sorted().join(" and ");
-    match &violation.breach {
-        Breach::AppliedTwice => {
-            format!("{system} is called twice for one request, and may do its work twice.")
-        }
-        Breach::TwoKeys => format!(
-            "{system} is called twice for one request under different keys, so it does its work twice."
-        ),
-        Breach::DifferentWrites => {
-            format!("{culprit} commits twice for one request, and the second commit writes something else.")
-        }
-        Breach::DifferentMessages => format!("{culprit} sends two different payloads for one request."),
-        Breach::RepeatedMessage => {
-            format!("{culprit} sends one payload twice, and nothing says that it is one message.")
-        }
-        Breach::RivalArms => format!(
-            "{first} and {second} handle one request, but decide differently, and each acts on its decision."
-        ),
-        Breach::DifferentResults => {
-            format!("{first} and {second} answer one request with different results.")
-        }
-        Breach::ResumedDifferently => {
-            format!(
-                "{second} resumes after an interruption and commits {culprit} again, with different writes."
-            )
-        }
-        Breach::ResumedAndRefused => {
-            format!(
-                "{second} resumes after an interruption, but {culprit} refuses it, so the work never finishes."
-            )
-        }
-        Breach::WorkUndone(work) => {
-            format!("{culprit} commits, but after the interruption {} never runs.", work.name(model))
-        }
-        Breach::NotRedriven => {
-            format!("{second} is interrupted with work left to do, and nothing starts it again.")
-        }
-        Breach::AlwaysAbandons => {
-            format!("Every path through {culprit} abandons its message, so no attempt can finish it.")
-        }
-        Breach::Overlap => format!("{first} and {second} have one key, and run at the same time."),
-        Breach::Overtaken => format!(
-            "{second} has the earlier message, but takes effect after {first}, which has a later one."
-        ),
-        Breach::OutOfPosition => {
-            format!("{second} commits {culprit} after {first} did so with a later position.")
-        }
-        Breach::Anomaly(edges) => {
-            let name = Dependency::name(edges);
-            format!(
-                "{}{}: {} give a result that they could not give one at a time.",
-                name[..1].to_uppercase(),
-                &name[1..],
-                members()
-            )
-        }
-        Breach::Deadlock => {
-            format!("Deadlock: {} each hold a lock that another of them waits for.", members())
-        }
-        Breach::TwoPayloads => format!(
-            "{culprit} sends a second, different payload under one message identity, and consumers never see it."
-        ),
-        Breach::Refused => {
-            format!("{culprit} refuses the first attempt at a message, and the program has no way to go on.")
-        }
-        Breach::StaleReplay => {
-            format!("{second} repeats an old write of {culprit}, and undoes what {first} wrote in between.")
-        }
-    }
+    let members = cycle.iter().flat_map(|cycle| &cycle.edges).map(|edge| &edge.from).sorted().join(" and ");
+    let anomaly = cycle.map_or("", |cycle| &cycle.name);
+    let work = if let Detail::Undone(work) = violation.detail { work.name(model) } else { "" };
+    (violation.sentence)(&Parties { culprit, system: &system, first, second, members: &members, anomaly, work })
 }
 
 fn anomaly(words: &mut Wording<'_, '_>, cycle: &[Dependency], trace: &Trace) -> Cycle {
     let edge = |dependency: &Dependency| {
-        let (object, steps) = (ObjectId(dependency.object as u32), dependency.steps.map(|clock| clock - 1));
+        let (object, steps) = (dependency.row.object(), dependency.steps.map(|clock| clock - 1));
         let [from, to] = steps.map(|step| trace.steps[step].actor.clone());
-        let row = words.row(object, dependency.identity);
+        let row = words.row(dependency.row);
         let field =
             dependency.slot.map(|slot| format!("{} of {row}", words.code.row_layout(object)[slot].label));
         let what = field.unwrap_or(row);
@@ -141,13 +76,13 @@ fn anomaly(words: &mut Wording<'_, '_>, cycle: &[Dependency], trace: &Trace) -> 
         };
         Edge { from, to, kind: kind.to_owned(), explanation, steps }
     };
-    Cycle { name: Dependency::name(cycle).to_owned(), edges: cycle.iter().map(edge).collect() }
+    Cycle { name: anomaly::name(cycle.iter().map(|edge| edge.kind)).to_owned(), edges: cycle.iter().map(edge).collect() }
 }
 
 fn deadlock(words: &mut Wording<'_, '_>, steps: &[&Taken], trace: &Trace) -> Option<Cycle> {
     let taken = steps.last()?;
     let cycle = taken.log.events.iter().find_map(|event| match event {
-        Event::Deadlocked { cycle, .. } => Some(words.terms.records::<2>(*cycle)),
+        Event::Deadlocked { cycle, .. } => Some(words.terms.records::<Wait>(*cycle)),
         _ => None,
     })?;
     let latest_step = |attempt: usize| {
@@ -156,7 +91,7 @@ fn deadlock(words: &mut Wording<'_, '_>, steps: &[&Taken], trace: &Trace) -> Opt
             .iter()
             .rposition(|step| step.log.actor.is_some_and(|actor| step.after.attempts[actor].uid == uid))
     };
-    let edge = |&[waiter, clock]: &[Value; 2]| {
+    let edge = |&Wait { attempt: waiter, clock }: &Wait| {
         let steps_of_edge = [latest_step(waiter.index())?, clock.index() - 1];
         let [from, to] = steps_of_edge.map(|step| trace.steps[step].actor.clone());
         let locking = steps[steps_of_edge[1]];

@@ -10,8 +10,9 @@ use super::wording::{Wording, assignments};
 use crate::conseqa::model::{EffectId, EffectKind, ObjectId, StatementKind, TransactionId};
 use crate::conseqa::system::Taken;
 use crate::conseqa::system::code::ir::{Handler, Op, Pc, RowAction, RowOp};
-use crate::conseqa::system::event::{Breach, Event as Happened, Operands};
-use crate::conseqa::system::ground::Owner;
+use crate::conseqa::system::event::{Detail, Event as Happened};
+use crate::conseqa::system::record::{Matched, Operands, Wait};
+use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::Value;
 use crate::finding::trace::{
@@ -34,10 +35,8 @@ pub fn narrate(stepper: &mut Stepper<'_>, execution: &[Taken]) -> Trace {
         phrases: Vec::new(),
     };
     let violation = steps.last().and_then(|last| last.log.violation.as_ref());
-    let compares_payloads =
-        |breach: &Breach| matches!(breach, Breach::DifferentMessages | Breach::TwoPayloads);
     narrator.whole_payloads =
-        violation.filter(|violation| compares_payloads(&violation.breach)).map(|found| found.culprit);
+        violation.filter(|violation| matches!(violation.detail, Detail::Payloads)).map(|found| found.culprit);
     let told = steps.iter().zip(script).map(|(taken, next)| narrator.tell(taken, next)).collect_vec();
     let (first, last) = (
         execution.first().map(|taken| taken.before.budget),
@@ -280,8 +279,8 @@ impl Narrator<'_, '_> {
                 ));
             }
             Happened::Deadlocked { cycle, pattern } => {
-                let waiters = self.words.terms.records::<2>(cycle);
-                let holder = self.labels.get(taken.after.attempts[waiters[1][0].index()].uid).to_owned();
+                let waiters = self.words.terms.records::<Wait>(cycle);
+                let holder = self.labels.get(taken.after.attempts[waiters[1].attempt.index()].uid).to_owned();
                 let object = handler.row_op_at(place_of(taken).1).expect("it waits at a statement").object;
                 self.phrases.push(format!(
                     "waits for {}, which {holder} holds: a deadlock",
@@ -407,12 +406,12 @@ impl Narrator<'_, '_> {
         let (object, selector) =
             (model[op.object].name.clone(), self.words.row_fields(op.object, operands.pattern));
         let (target, rows) =
-            (self.words.rows(op.object, operands.pattern), self.words.terms.records::<2>(rows));
+            (self.words.rows(op.object, operands.pattern), self.words.terms.records::<Matched>(rows));
         match &op.action {
             _ if fails => {
                 let tested = op.tested_slots().collect_vec();
                 let found =
-                    rows.first().map(|&[_, row]| assignments(&self.some_fields(op.object, row, &tested)));
+                    rows.first().map(|&Matched { row, .. }| assignments(&self.some_fields(op.object, row, &tested)));
                 let why = found.map_or("there is no such row".to_owned(), |found| format!("it has {found}"));
                 let why = if op.guard.is_none() { "the row exists" } else { &why };
                 self.phrases.push(format!("fails its {keyword} on {target}, since {why}"));
@@ -420,7 +419,7 @@ impl Narrator<'_, '_> {
             RowAction::Read { slots, .. } => {
                 let slots = slots.iter().map(|(slot, _)| *slot).collect_vec();
                 let rows =
-                    rows.iter().map(|&[_, row]| self.some_fields(op.object, row, &slots)).collect_vec();
+                    rows.iter().map(|&Matched { row, .. }| self.some_fields(op.object, row, &slots)).collect_vec();
                 let found = if rows.is_empty() {
                     "no row".to_owned()
                 } else {

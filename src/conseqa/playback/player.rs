@@ -259,8 +259,8 @@ impl<'s> Player<'s> {
         match obstacle {
             _ if self.manner == Manner::Exact => String::new(),
             Obstacle::Bounds => "it needs more requests or faults than a trace may have".to_owned(),
-            Obstacle::Unspecified(ground) => {
-                format!("it happens only if {}", premises::assumption(model, ground).0)
+            Obstacle::Unspecified(fact) => {
+                format!("it happens only if {}", premises::assumption(model, fact).0)
             }
             Obstacle::NoRepeat(input) => format!("{} gets no second attempt at it", input.name(model)),
             Obstacle::Order(input) => format!("an earlier message to {} must go first", input.name(model)),

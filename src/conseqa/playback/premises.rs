@@ -9,29 +9,29 @@ use crate::conseqa::model::{
 };
 use crate::conseqa::system::Taken;
 use crate::conseqa::system::code::Code;
-use crate::conseqa::system::event::{Breach, Event};
-use crate::conseqa::system::ground::{Ground, Owner};
+use crate::conseqa::system::event::{Detail, Event};
+use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::finding::trace::{Premise, PremiseKind};
 
-fn premise(model: &Model, ground: Ground, text: String) -> Premise {
-    let subject = ground.owner.name(model).to_owned();
-    let undeclarable = matches!(ground.kind, PremiseKind::Mark | PremiseKind::DuplicateInsert);
-    Premise { kind: ground.kind, subject, text, undeclarable, location: model.sources.locate(ground.origin) }
+fn premise(model: &Model, fact: FactRef, text: String) -> Premise {
+    let subject = fact.owner.name(model).to_owned();
+    let undeclarable = matches!(fact.kind, PremiseKind::Mark | PremiseKind::DuplicateInsert);
+    Premise { kind: fact.kind, subject, text, undeclarable, location: model.sources.locate(fact.origin) }
 }
 
 pub fn assumed(model: &Model, execution: &[Taken]) -> Vec<Premise> {
-    let grounds = execution.iter().flat_map(|taken| &taken.log.assumed).unique_by(|ground| ground.topic());
-    let told = |&ground| {
-        let (condition, remedy) = assumption(model, ground);
-        premise(model, ground, format!("This happens only if {condition}. {remedy}."))
+    let facts = execution.iter().flat_map(|taken| &taken.log.assumed).unique_by(|fact| fact.topic());
+    let told = |&fact| {
+        let (condition, remedy) = assumption(model, fact);
+        premise(model, fact, format!("This happens only if {condition}. {remedy}."))
     };
-    grounds.map(told).collect()
+    facts.map(told).collect()
 }
 
 /// What must be so, and what to do about it.
-pub fn assumption(model: &Model, ground: Ground) -> (String, &'static str) {
-    let name = ground.owner.name(model);
-    match ground.kind {
+pub fn assumption(model: &Model, fact: FactRef) -> (String, &'static str) {
+    let name = fact.owner.name(model);
+    match fact.kind {
         PremiseKind::Isolation => (format!("{name} runs with weak isolation"), "Declare its `isolation`"),
         PremiseKind::Deduplication => {
             (format!("{name} runs its body again for a repeat"), "Declare its `idempotency`")
@@ -104,8 +104,8 @@ pub fn declared(code: &Code<'_>, steps: &[&Taken]) -> Vec<Premise> {
             .count()
     };
     let relied = steps.iter().flat_map(|taken| taken.log.declared.iter().copied());
-    let mut grounds = relied
-        .filter(|ground| ground.kind != PremiseKind::ResultReplay || calls(ground.owner) > 1)
+    let mut facts = relied
+        .filter(|fact| fact.kind != PremiseKind::ResultReplay || calls(fact.owner) > 1)
         .collect_vec();
     // A body that runs twice for one payload, whether it then commits or not.
     let runs = events().filter_map(|(taken, event)| match event {
@@ -114,41 +114,41 @@ pub fn declared(code: &Code<'_>, steps: &[&Taken]) -> Vec<Premise> {
         }
         _ => None,
     });
-    let of_transaction = |kind, id: TransactionId, origin| Ground::new(kind, Owner::Transaction(id), origin);
-    grounds.extend(
+    let of_transaction = |kind, id: TransactionId, origin| FactRef::new(kind, Owner::Transaction(id), origin);
+    facts.extend(
         runs.duplicates()
             .map(|(id, _)| of_transaction(PremiseKind::Deduplication, id, model[id].deduplication.origin)),
     );
     let last = steps.last().and_then(|last| Some((handler(last).input, last.log.violation.as_ref()?)));
     let isolation =
         |id: TransactionId| of_transaction(PremiseKind::Isolation, id, model[id].isolation.origin);
-    match last.map(|(input, violation)| (input, &violation.breach)) {
-        Some((_, Breach::Anomaly(cycle))) => {
-            grounds.extend(cycle.iter().map(|edge| isolation(edge.transactions[0])))
+    match last.map(|(input, violation)| (input, &violation.detail)) {
+        Some((_, Detail::Anomaly(cycle))) => {
+            facts.extend(cycle.iter().map(|edge| isolation(edge.transactions[0])))
         }
-        Some((_, Breach::Deadlock)) => {
-            grounds.extend(
+        Some((_, Detail::Deadlock)) => {
+            facts.extend(
                 steps
                     .last()
                     .and_then(|last| handler(last).body_at(place_of(last).1))
                     .map(|body| isolation(body.id)),
             );
         }
-        Some((input, Breach::Overlap)) => grounds.extend(placement(model, input)),
-        Some((input, Breach::Overtaken | Breach::OutOfPosition)) => {
+        Some((input, Detail::Overlap)) => facts.extend(placement(model, input)),
+        Some((input, Detail::Order)) => {
             let order = model[input].message().map(|message| message.order.origin);
-            grounds.extend(order.map(|origin| Ground::new(PremiseKind::Order, Owner::Input(input), origin)));
-            grounds.extend(placement(model, input));
+            facts.extend(order.map(|origin| FactRef::new(PremiseKind::Order, Owner::Input(input), origin)));
+            facts.extend(placement(model, input));
         }
         _ => {}
     }
-    let told = |ground: Ground| Some(premise(model, ground, declaration(model, ground)?));
-    grounds.into_iter().unique_by(|ground| ground.topic()).filter_map(told).collect()
+    let told = |fact: FactRef| Some(premise(model, fact, declaration(model, fact)?));
+    facts.into_iter().unique_by(|fact| fact.topic()).filter_map(told).collect()
 }
 
-fn placement(model: &Model, input: InputId) -> Vec<Ground> {
-    let routed = |origin| Ground::new(PremiseKind::Routing, Owner::Input(input), origin);
-    let limited = |owner, origin| Ground::new(PremiseKind::Concurrency, owner, origin);
+fn placement(model: &Model, input: InputId) -> Vec<FactRef> {
+    let routed = |origin| FactRef::new(PremiseKind::Routing, Owner::Input(input), origin);
+    let limited = |owner, origin| FactRef::new(PremiseKind::Concurrency, owner, origin);
     let operation = model[input].operation;
     match &model[input].dispatch.value {
         Dispatch::Lanes { routing, concurrency } => {
@@ -166,9 +166,9 @@ fn placement(model: &Model, input: InputId) -> Vec<Ground> {
 }
 
 /// `None` where the fact is unspecified, or is not one that lets anything go wrong.
-fn declaration(model: &Model, ground: Ground) -> Option<String> {
-    let name = ground.owner.name(model);
-    let says = match (ground.kind, ground.owner) {
+fn declaration(model: &Model, fact: FactRef) -> Option<String> {
+    let name = fact.owner.name(model);
+    let says = match (fact.kind, fact.owner) {
         (PremiseKind::Isolation, Owner::Transaction(id)) => match model[id].isolation.value {
             Isolation::ReadCommitted => {
                 "is read_committed, so others can commit between its statements".to_owned()

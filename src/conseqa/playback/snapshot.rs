@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::script::Labels;
 use super::wording::Wording;
 use crate::conseqa::model::ObjectId;
+use crate::conseqa::system::record::{Lock, RowId, Write};
 use crate::conseqa::system::value::{Kind, Value};
 use crate::conseqa::system::world::{Flags, Space, World};
 use crate::finding::trace::{Change, Fields, ItemKind};
@@ -23,7 +24,7 @@ pub fn snapshot(words: &mut Wording<'_, '_>, labels: &Labels, world: &World) -> 
     for object in model.object_ids() {
         for entry in world.entries(Space::rows(object)).iter().filter(|entry| entry.value != Value::ABSENT) {
             items
-                .insert((ItemKind::Row, words.row(object, entry.key)), words.row_fields(object, entry.value));
+                .insert((ItemKind::Row, words.row(RowId::new(object, entry.key))), words.row_fields(object, entry.value));
         }
     }
     for transaction in model.transaction_ids() {
@@ -40,21 +41,20 @@ pub fn snapshot(words: &mut Wording<'_, '_>, labels: &Labels, world: &World) -> 
     }
     for attempt in world.attempts.iter().filter(|attempt| attempt.is_running()) {
         let holder = labels.get(attempt.uid);
-        for &[object, identity, row, ..] in words.terms.records::<5>(attempt.transaction.writes) {
-            let object = ObjectId(object.index() as u32);
+        for &Write { id, row, .. } in words.terms.records(attempt.transaction.writes) {
             let written = if row == Value::ABSENT {
                 fields([("deleted", "true")])
             } else {
-                words.row_fields(object, row)
+                words.row_fields(id.object(), row)
             };
             items.insert(
-                (ItemKind::Uncommitted, format!("{} in {holder}", words.row(object, identity))),
+                (ItemKind::Uncommitted, format!("{} in {holder}", words.row(id))),
                 written,
             );
         }
-        for &[object, pattern, exclusive, _] in words.terms.records(attempt.transaction.locks) {
+        for &Lock { object, pattern, exclusive, .. } in words.terms.records(attempt.transaction.locks) {
             let item = format!("{} held by {holder}", words.rows(ObjectId(object.index() as u32), pattern));
-            let mode = if exclusive == Value::TRUE { "exclusive" } else { "shared" };
+            let mode = if exclusive.is_true() { "exclusive" } else { "shared" };
             items.insert((ItemKind::Lock, item), fields([("mode", mode)]));
         }
     }

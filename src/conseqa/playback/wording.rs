@@ -4,7 +4,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::conseqa::model::{ObjectId, SchemaId};
-use crate::conseqa::system::code::{Code, Site};
+use crate::conseqa::system::code::Code;
+use crate::conseqa::system::code::names::Site;
+use crate::conseqa::system::record::RowId;
 use crate::conseqa::system::value::{Kind, Terms, Value};
 use crate::finding::trace::Fields;
 
@@ -85,8 +87,8 @@ impl<'a, 't> Wording<'a, 't> {
         if fields.is_empty() { name.clone() } else { format!("{name}({fields})") }
     }
 
-    pub fn row(&mut self, object: ObjectId, identity: Value) -> String {
-        format!("{}({})", self.code.model[object].name, self.list(identity))
+    pub fn row(&mut self, id: RowId) -> String {
+        format!("{}({})", self.code.model[id.object()].name, self.list(id.identity))
     }
 
     /// One row by its identity, or the rows that a selector matches.

@@ -2,9 +2,11 @@
 
 use super::code::ir::Pc;
 use super::code::wiring::PortId;
-use super::ground::{Ground, Owner};
+use super::fact::{FactRef, Owner};
+use super::record::{Operands, RowId};
 use super::value::Value;
 use crate::conseqa::model::{EffectId, TransactionId};
+use crate::finding::anomaly::DependencyKind;
 use crate::finding::trace::{Cause, Choice, Ending, StepKind};
 
 /// Apart from the first three, each is about the attempt or task that takes the step.
@@ -29,13 +31,13 @@ pub enum Event {
         pc: Pc,
         arm: usize,
     },
-    /// `rows` lists the rows that the statement matched, as it saw them.
+    /// `rows` lists each `Matched` row, as the statement saw it.
     Ran {
         pc: Pc,
         operands: Operands,
         rows: Value,
     },
-    /// `changes` has records `[object, identity, old row, new row, slots]`.
+    /// `changes` lists each `Change`.
     Committed {
         body: usize,
         changes: Value,
@@ -76,47 +78,12 @@ pub enum Event {
         attempt: usize,
         how: Ending,
     },
-    /// Records `[attempt, clock of the lock that it waits for]`; each waits for the next.
+    /// `cycle` lists each `Wait` by its waiter, who waits for the next.
     Deadlocked {
         cycle: Value,
         pattern: Value,
     },
     WentStale,
-}
-
-/// The values that a statement runs with.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Operands {
-    /// One value for each slot, `NONE` where the selector leaves it open; `ABSENT` if it can match nothing.
-    pub pattern: Value,
-    pub expected: Value,
-    pub assigned: Value,
-    pub inserted: Value,
-}
-
-/// How a property was violated.
-#[derive(Clone, Debug)]
-pub enum Breach {
-    AppliedTwice,
-    TwoKeys,
-    DifferentWrites,
-    DifferentMessages,
-    RepeatedMessage,
-    RivalArms,
-    DifferentResults,
-    ResumedDifferently,
-    ResumedAndRefused,
-    WorkUndone(Owner),
-    NotRedriven,
-    AlwaysAbandons,
-    Overlap,
-    Overtaken,
-    Anomaly(Vec<Dependency>),
-    OutOfPosition,
-    Deadlock,
-    TwoPayloads,
-    Refused,
-    StaleReplay,
 }
 
 /// One edge of a cycle between committed transactions.
@@ -126,27 +93,50 @@ pub struct Dependency {
     /// The clocks of the two steps; the first must come first in a serial order.
     pub steps: [usize; 2],
     pub transactions: [TransactionId; 2],
-    pub object: usize,
-    pub identity: Value,
+    pub row: RowId,
     pub slot: Option<usize>,
-}
-
-/// In the order in which they name an anomaly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum DependencyKind {
-    /// A row entered or left a selector after it was read.
-    Phantom,
-    WriteWrite,
-    ReadWrite,
-    WriteRead,
 }
 
 #[derive(Clone, Debug)]
 pub struct Violation {
-    pub breach: Breach,
     pub culprit: Owner,
     /// The clock of the step that the last one clashes with.
     pub earlier: Option<usize>,
+    pub detail: Detail,
+    pub sentence: Sentence,
+}
+
+/// What a trace shows of a violation, besides its steps.
+#[derive(Clone, Debug)]
+pub enum Detail {
+    None,
+    /// The culprit's payloads differ, so they are shown whole.
+    Payloads,
+    Undone(Owner),
+    /// It rests on how attempts are placed.
+    Overlap,
+    /// It rests on that, and on the order of messages.
+    Order,
+    Anomaly(Vec<Dependency>),
+    Deadlock,
+}
+
+/// Says what went wrong.
+pub type Sentence = fn(&Parties<'_>) -> String;
+
+/// The names that a [`Sentence`] can use. Those that a violation lacks are empty.
+pub struct Parties<'a> {
+    pub culprit: &'a str,
+    /// The culprit, with its external system if it has one.
+    pub system: &'a str,
+    /// The actors of the earlier step and of the last.
+    pub first: &'a str,
+    pub second: &'a str,
+    /// The actors on the cycle, and its name.
+    pub members: &'a str,
+    pub anomaly: &'a str,
+    /// What is left undone.
+    pub work: &'a str,
 }
 
 /// All that one step did. It is kept only for a trace.
@@ -157,7 +147,7 @@ pub struct Log {
     pub actor: Option<usize>,
     pub events: Vec<Event>,
     pub choices: Vec<Choice>,
-    pub declared: Vec<Ground>,
-    pub assumed: Vec<Ground>,
+    pub declared: Vec<FactRef>,
+    pub assumed: Vec<FactRef>,
     pub violation: Option<Violation>,
 }

@@ -2,7 +2,7 @@
 
 use super::code::ir::Op;
 use super::event::Log;
-use super::reduce::{Actor, Cast, Group, Outlook, members};
+use super::reduce::{Actor, ConflictGraph, Group, FootprintTable, members};
 use super::step::{Action, Halt, Stepper};
 use super::world::{Flags, World};
 
@@ -46,7 +46,7 @@ impl Pool {
 pub struct Expander<'s> {
     pub stepper: Stepper<'s>,
     /// `None` without reduction.
-    cast: Option<Box<Cast<'s>>>,
+    graph: Option<Box<ConflictGraph<'s>>>,
     pool: Pool,
     current: Next,
 }
@@ -60,10 +60,10 @@ enum Moved {
 }
 
 impl<'s> Expander<'s> {
-    pub fn new(stepper: Stepper<'s>, outlook: Option<&'s Outlook>) -> Self {
+    pub fn new(stepper: Stepper<'s>, footprints: Option<&'s FootprintTable>) -> Self {
         Self {
             stepper,
-            cast: outlook.map(|outlook| Box::new(Cast::new(outlook))),
+            graph: footprints.map(|footprints| Box::new(ConflictGraph::new(footprints))),
             pool: Pool::default(),
             current: Next::default(),
         }
@@ -75,13 +75,13 @@ impl<'s> Expander<'s> {
         if world.violated {
             return;
         }
-        let mut cast = self.cast.take();
+        let mut graph = self.graph.take();
         if world.budget.requests > 0 {
             self.stepper.next_sources(world).for_each(|source| _ = self.take(world, Action::Issue(source)));
-        } else if let Some(cast) = &mut cast
-            && cast.study(&mut self.stepper, world)
+        } else if let Some(graph) = &mut graph
+            && graph.study(&mut self.stepper, world)
         {
-            self.move_group(cast, world, false);
+            self.move_group(graph, world, false);
         } else {
             let actors: smallvec::SmallVec<[Actor; 12]> = self.stepper.actors(world).collect();
             actors.into_iter().for_each(|actor| _ = self.move_actor(world, actor));
@@ -90,30 +90,30 @@ impl<'s> Expander<'s> {
         while at < self.pool.len {
             std::mem::swap(&mut current, &mut self.pool.items[at]);
             at += 1;
-            if cast.as_mut().is_none_or(|cast| self.run_on(cast, &mut current)) {
+            if graph.as_mut().is_none_or(|graph| self.run_on(graph, &mut current)) {
                 current.world.sort(&self.stepper.code.wiring.depth);
                 visit(&mut self.stepper, &current);
             }
         }
-        (self.current, self.cast) = (current, cast);
+        (self.current, self.graph) = (current, graph);
     }
 
     /// Takes steps for as long as there is no choice, so that only states with a choice are stored.
     /// False if the state can lead to no violation.
-    fn run_on(&mut self, cast: &mut Cast<'s>, current: &mut Next) -> bool {
+    fn run_on(&mut self, graph: &mut ConflictGraph<'s>, current: &mut Next) -> bool {
         while !current.world.violated && current.world.budget.requests == 0 {
             current.world.sort(&self.stepper.code.wiring.depth);
-            if !cast.study(&mut self.stepper, &current.world) {
+            if !graph.study(&mut self.stepper, &current.world) {
                 break;
             }
-            let Some(first) = members(cast.watched).next() else { return false };
-            let circle = cast.circle(first);
-            if circle != cast.everyone() {
-                self.split(cast, circle, current);
+            let Some(first) = members(graph.watched).next() else { return false };
+            let component = graph.component(first);
+            if component != graph.everyone() {
+                self.split(graph, component, current);
                 continue;
             }
             let base = self.pool.len;
-            let moved = self.move_group(cast, &current.world, true);
+            let moved = self.move_group(graph, &current.world, true);
             let outcomes = std::mem::replace(&mut self.pool.len, base) - base;
             match moved {
                 Moved::Into if outcomes == 1 => {
@@ -123,7 +123,7 @@ impl<'s> Expander<'s> {
                 }
                 Moved::Into if outcomes == 0 => return false,
                 Moved::Into | Moved::Branches => {
-                    cast.forget(&mut self.stepper, &mut current.world);
+                    graph.forget(&mut self.stepper, &mut current.world);
                     break;
                 }
             }
@@ -131,28 +131,28 @@ impl<'s> Expander<'s> {
         true
     }
 
-    /// A violation lies within one circle, so each that is watched goes on alone, and the rest are dropped.
-    fn split(&mut self, cast: &Cast<'s>, first: Group, current: &mut Next) {
-        let mut left = cast.watched & !first;
+    /// A violation lies within one component, so each that is watched goes on alone, and the rest are dropped.
+    fn split(&mut self, graph: &ConflictGraph<'s>, first: Group, current: &mut Next) {
+        let mut left = graph.watched & !first;
         while let Some(seed) = members(left).next() {
-            let (circle, next) = (cast.circle(seed), self.pool.push());
-            left &= !circle;
+            let (component, next) = (graph.component(seed), self.pool.push());
+            left &= !component;
             next.world.clone_from(&current.world);
             next.trail.clone_from(&current.trail);
-            cast.keep(circle, &mut self.stepper, &mut next.world);
+            graph.keep(component, &mut self.stepper, &mut next.world);
         }
-        cast.keep(first, &mut self.stepper, &mut current.world);
+        graph.keep(first, &mut self.stepper, &mut current.world);
     }
 
     /// Moves the smallest group that is sure to make progress for free. Every violation needs a step of a
     /// watched actor, so whoever cannot get in the way of one never moves.
-    fn move_group(&mut self, cast: &Cast<'_>, world: &World, only_if_single: bool) -> Moved {
-        let (base, relevant) = (self.pool.len, cast.group(cast.watched));
+    fn move_group(&mut self, graph: &ConflictGraph<'_>, world: &World, only_if_single: bool) -> Moved {
+        let (base, relevant) = (self.pool.len, graph.group(graph.watched));
         let mut seeds = relevant;
         loop {
-            let best = self.best_group(cast, world, seeds, relevant);
+            let best = self.best_group(graph, world, seeds, relevant);
             let group = best.unwrap_or(relevant);
-            let actors = members(group).map(|member| cast.members[member].actor);
+            let actors = members(group).map(|member| graph.members[member].actor);
             let ready = actors.clone().filter(|&actor| !self.may_wait(world, actor));
             if only_if_single
                 && (ready.count() > 1 || actors.clone().any(|actor| self.can_fault(world, actor)))
@@ -181,10 +181,10 @@ impl<'s> Expander<'s> {
     }
 
     /// Of equal groups, one with no choice goes first, so that the choices meet in fewer states.
-    fn best_group(&self, cast: &Cast<'_>, world: &World, seeds: Group, relevant: Group) -> Option<Group> {
+    fn best_group(&self, graph: &ConflictGraph<'_>, world: &World, seeds: Group, relevant: Group) -> Option<Group> {
         let mut best: Option<((u32, bool), Group)> = None;
         for seed in members(seeds) {
-            let (group, actor) = (cast.group(1 << seed), cast.members[seed].actor);
+            let (group, actor) = (graph.group(1 << seed), graph.members[seed].actor);
             let size = group.count_ones();
             if size > 1 && group == relevant || best.is_some_and(|((least, _), _)| least < size) {
                 continue;

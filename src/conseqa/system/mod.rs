@@ -4,9 +4,11 @@ pub mod code;
 pub mod event;
 mod expand;
 pub mod goal;
-pub mod ground;
+pub mod fact;
 mod monitor;
 mod packer;
+pub mod property;
+pub mod record;
 mod reduce;
 pub mod slice;
 pub mod step;
@@ -22,9 +24,9 @@ use self::expand::Expander;
 pub use self::expand::Taken;
 pub use self::packer::Packed;
 use self::packer::{Packer, Parts, VIOLATED};
-pub use self::reduce::Outlook;
+pub use self::reduce::FootprintTable;
 use self::slice::Slice;
-use self::step::{Sightings, Stepper};
+use self::step::{Coverage, Stepper};
 use self::value::{TermTable, digest};
 use self::world::{Attempt, Budget, Job, World};
 use crate::search::TransitionSystem;
@@ -32,7 +34,7 @@ use crate::search::TransitionSystem;
 /// One slice at one scope.
 pub struct System<'s> {
     slice: &'s Slice<'s>,
-    outlook: Option<&'s Outlook>,
+    footprints: Option<&'s FootprintTable>,
     budget: Budget,
     tables: &'s Tables,
 }
@@ -41,16 +43,16 @@ pub struct System<'s> {
 pub struct Tables {
     terms: TermTable,
     parts: Parts,
-    sightings: AtomicU8,
+    coverage: AtomicU8,
 }
 
 impl Tables {
     pub fn new() -> Self {
-        Self { terms: TermTable::new(), parts: Parts::new(), sightings: AtomicU8::new(0) }
+        Self { terms: TermTable::new(), parts: Parts::new(), coverage: AtomicU8::new(0) }
     }
 
-    pub fn sightings(&self) -> Sightings {
-        Sightings(self.sightings.load(Ordering::Relaxed))
+    pub fn coverage(&self) -> Coverage {
+        Coverage(self.coverage.load(Ordering::Relaxed))
     }
 }
 
@@ -63,11 +65,11 @@ pub struct Worker<'s> {
 impl<'s> System<'s> {
     pub fn new(
         slice: &'s Slice<'s>,
-        outlook: Option<&'s Outlook>,
+        footprints: Option<&'s FootprintTable>,
         budget: Budget,
         tables: &'s Tables,
     ) -> Self {
-        Self { slice, outlook, budget: budget.tightened(), tables }
+        Self { slice, footprints, budget: budget.tightened(), tables }
     }
 
     /// The steps behind a path that a search found.
@@ -100,7 +102,7 @@ impl<'s> TransitionSystem for System<'s> {
     fn worker(&self) -> Worker<'s> {
         let tables = self.tables;
         Worker {
-            expander: Expander::new(Stepper::new(self.slice, &tables.terms), self.outlook),
+            expander: Expander::new(Stepper::new(self.slice, &tables.terms), self.footprints),
             packer: Packer::new(&tables.parts),
             world: World::default(),
         }
@@ -113,10 +115,10 @@ impl<'s> TransitionSystem for System<'s> {
     fn successors(&self, worker: &mut Worker<'s>, state: Packed, out: &mut Vec<Packed>) {
         let Worker { expander, packer, world } = worker;
         packer.unpack(state, world);
-        let known = expander.stepper.sightings;
+        let known = expander.stepper.coverage;
         expander.expand(world, |_, next| out.push(packer.pack(&next.world)));
-        if expander.stepper.sightings != known {
-            self.tables.sightings.fetch_or(expander.stepper.sightings.0, Ordering::Relaxed);
+        if expander.stepper.coverage != known {
+            self.tables.coverage.fetch_or(expander.stepper.coverage.0, Ordering::Relaxed);
         }
     }
 

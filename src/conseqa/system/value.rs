@@ -120,6 +120,10 @@ impl Value {
         self.0 >> BODY_BITS >= Kind::Derived as u64
     }
 
+    pub fn is_true(self) -> bool {
+        self == Self::TRUE
+    }
+
     pub fn is_none(self) -> bool {
         self == Self::NONE
     }
@@ -214,13 +218,17 @@ impl<'t> Terms<'t> {
         }
     }
 
-    /// A tuple read as a list of records of `N` values each.
-    pub fn records<const N: usize>(&mut self, list: Value) -> &'t [[Value; N]] {
-        self.parts(list).as_chunks().0
+    /// A tuple read as a list of records.
+    pub fn records<T: Pod>(&mut self, list: Value) -> &'t [T] {
+        bytemuck::cast_slice(self.parts(list))
     }
 
-    pub fn list<const N: usize>(&mut self, records: &[[Value; N]]) -> Value {
-        self.tuple(records.as_flattened())
+    pub fn list<T: Pod>(&mut self, records: &[T]) -> Value {
+        self.tuple(bytemuck::cast_slice(records))
+    }
+
+    pub fn push<T: Pod>(&mut self, list: Value, record: T) -> Value {
+        self.append(list, bytemuck::cast_slice(&[record]))
     }
 
     pub fn append(&mut self, list: Value, record: &[Value]) -> Value {
@@ -230,12 +238,12 @@ impl<'t> Terms<'t> {
     }
 
     /// Adds a record to a list that is kept sorted and without repeats.
-    pub fn include<const N: usize>(&mut self, set: Value, record: [Value; N]) -> Value {
-        let records = self.records::<N>(set);
+    pub fn include<T: Pod + Ord>(&mut self, set: Value, record: T) -> Value {
+        let records = self.records::<T>(set);
         if records.contains(&record) {
             return set;
         }
-        let mut records: SmallVec<[[Value; N]; 8]> = SmallVec::from_slice(records);
+        let mut records: SmallVec<[T; 8]> = SmallVec::from_slice(records);
         records.insert(records.partition_point(|other| *other < record), record);
         self.list(&records)
     }

@@ -4,7 +4,8 @@ use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
 use super::code::ir::{HandlerId, Pc};
-use super::ground::Owner;
+use super::fact::Owner;
+use super::record::RowId;
 use super::value::Value;
 use crate::conseqa::model::{EffectId, InputId, ObjectId, TransactionId};
 
@@ -176,7 +177,7 @@ pub struct Job {
     /// The logical message or request, where something asks for it.
     pub message: Value,
     pub queue: Value,
-    /// Records `[class, attempt, chain]`: the watched attempts that it descends from.
+    /// Lists each `Ancestor`.
     pub lineage: Value,
     /// The sites of a cycle that led to it.
     pub route: Value,
@@ -204,7 +205,7 @@ pub struct Attempt {
     /// One value for each register.
     pub locals: Value,
     pub lineage: Value,
-    /// Records `[pc, arm]` of the decisions that something later asks about.
+    /// Lists each `Decision` that something later asks about.
     pub arms: Value,
     /// The monitor's notes.
     pub memo: Value,
@@ -216,13 +217,13 @@ pub struct Attempt {
 #[repr(C)]
 pub struct OpenTransaction {
     pub key: Value,
-    /// Records `[object, identity, row, slots, bump]`.
+    /// Lists each `Write`.
     pub writes: Value,
-    /// Records `[object, pattern, exclusive, clock]`.
+    /// Lists each `Lock`.
     pub locks: Value,
-    /// Under snapshot isolation, records `[object, identity, row]` of what others have since replaced.
+    /// Under snapshot isolation, lists each `RowVersion` that others have since replaced.
     pub before: Value,
-    /// Records of its statements, where the monitor asks for them.
+    /// Lists each `LoggedOp`, where the monitor asks for them.
     pub log: Value,
     /// How many watched commits its snapshot holds.
     pub seen: Value,
@@ -329,6 +330,11 @@ impl World {
         let from = self.memory.partition_point(|entry| entry.space < space);
         let count = self.memory[from..].partition_point(|entry| entry.space == space);
         &self.memory[from..from + count]
+    }
+
+    /// The committed row; `NONE` if nothing has touched it yet.
+    pub fn row(&self, id: RowId) -> Value {
+        self.get(Space::rows(id.object()), id.identity)
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {

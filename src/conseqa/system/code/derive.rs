@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::ir::{Derivation, Leaf, Prepare, Produced, Var};
 use super::lower::{Holds, Lowering};
-use super::{Head, Site};
+use super::names::{Head, Site};
 use crate::conseqa::model::{BindingKind, EffectId, EffectKind, ObjectId, Ref, SchemaId, Source, Values};
-use crate::conseqa::system::ground::{Ground, Owner};
+use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::finding::trace::PremiseKind;
 
 struct Root {
@@ -50,7 +50,7 @@ impl Lowering<'_> {
         Derivation {
             fields: target.slots.iter().map(produce).collect(),
             roots: roots.map(|roots| roots.iter().map(|root| root.leaf).unique().collect()),
-            ground: Ground::new(PremiseKind::Derivation, owner, values.origin),
+            fact: FactRef::new(PremiseKind::Derivation, owner, values.origin),
         }
     }
 
@@ -123,8 +123,8 @@ impl Lowering<'_> {
         let head = self.names.head(site, 0, Head::named("arguments"));
         let copies = std::iter::once(Vec::new()).chain(carried.into_iter().map(|leaf| vec![leaf]));
         let field = |(slot, copies)| Produced { slot, var: first + slot, head, copies, tag: None };
-        let ground = Ground::new(PremiseKind::Derivation, Owner::Effect(effect), values.origin);
-        Derivation { roots, fields: copies.enumerate().map(field).collect(), ground }
+        let fact = FactRef::new(PremiseKind::Derivation, Owner::Effect(effect), values.origin);
+        Derivation { roots, fields: copies.enumerate().map(field).collect(), fact }
     }
 
     /// Applies `idempotency_key_propagation`, and gives the slots that it targets.

@@ -5,7 +5,7 @@ use super::lower::Lowering;
 use crate::conseqa::model::{
     Assignment, Batching, Dispatch, Fact, Generation, LaneRouting, Limit, Mapping, Order, PoolId,
 };
-use crate::conseqa::system::ground::{Ground, Owner};
+use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::finding::trace::PremiseKind;
 
 /// Which attempts share a lane or a member.
@@ -13,7 +13,7 @@ enum Affinity {
     /// The model promises none.
     None,
     By(Vec<Leaf>),
-    Unspecified(Ground),
+    Unspecified(FactRef),
 }
 
 impl Lowering<'_> {
@@ -33,7 +33,7 @@ impl Lowering<'_> {
                 part: 2,
                 key,
                 limit: 1,
-                doubts: Vec::new(),
+                unspecified: Vec::new(),
                 member: false,
             });
         }
@@ -60,7 +60,7 @@ impl Lowering<'_> {
     fn affinity(&self) -> Affinity {
         let input = &self.model[self.handler.input];
         let keyed = |mapping: Option<&Mapping>, origin| {
-            let unspecified = Ground::new(PremiseKind::Routing, Owner::Input(self.handler.input), origin);
+            let unspecified = FactRef::new(PremiseKind::Routing, Owner::Input(self.handler.input), origin);
             self.key_of(mapping).map_or(Affinity::Unspecified(unspecified), Affinity::By)
         };
         match &input.dispatch.value {
@@ -84,31 +84,31 @@ impl Lowering<'_> {
 
     fn queue(&self, affinity: &Affinity) -> Option<Queue> {
         let message = self.model[self.handler.input].message()?;
-        let ground = |kind, origin| Ground::new(kind, Owner::Input(self.handler.input), origin);
-        let mut queue = Queue { key: Vec::new(), doubts: Vec::new() };
+        let fact = |kind, origin| FactRef::new(kind, Owner::Input(self.handler.input), origin);
+        let mut queue = Queue { key: Vec::new(), unspecified: Vec::new() };
         match message.order.value {
             Order::Unordered => return None,
             Order::Global => {}
             Order::WithinGroup => {
                 queue.key = self.key_of(message.grouping.value.as_ref()).unwrap_or_default()
             }
-            Order::Unspecified => queue.doubts.push(ground(PremiseKind::Order, message.order.origin)),
+            Order::Unspecified => queue.unspecified.push(fact(PremiseKind::Order, message.order.origin)),
         }
         match affinity {
             Affinity::None => return None,
             Affinity::By(key) if *key == queue.key => {}
             Affinity::By(key) => queue.key.extend(key),
-            Affinity::Unspecified(routing) => queue.doubts.push(*routing),
+            Affinity::Unspecified(routing) => queue.unspecified.push(*routing),
         }
         if message.batching.value == Batching::OrderUnspecified {
-            queue.doubts.push(ground(PremiseKind::Batching, message.batching.origin));
+            queue.unspecified.push(fact(PremiseKind::Batching, message.batching.origin));
         }
         Some(queue)
     }
 
     /// An unspecified limit is at best 1, and unspecified routing is at best one lane for all.
     fn limit(&mut self, owner: Owner, limit: Fact<Limit>, affinity: &Affinity) {
-        let (part, key, mut doubts) = match affinity {
+        let (part, key, mut unspecified) = match affinity {
             Affinity::None => return,
             Affinity::By(key) => (0, key.clone(), Vec::new()),
             Affinity::Unspecified(routing) => (1, Vec::new(), vec![*routing]),
@@ -117,13 +117,13 @@ impl Lowering<'_> {
             Limit::Unbounded => return,
             Limit::Bounded(limit) => limit,
             Limit::Unspecified => {
-                doubts.push(Ground::new(PremiseKind::Concurrency, owner, limit.origin));
+                unspecified.push(FactRef::new(PremiseKind::Concurrency, owner, limit.origin));
                 1
             }
         };
-        if doubts.is_empty() || !self.topology_excludes_nothing() {
+        if unspecified.is_empty() || !self.topology_excludes_nothing() {
             let member = matches!(owner, Owner::Pool(_));
-            self.handler.gates.push(Gate { owner, part, key, limit, doubts, member });
+            self.handler.gates.push(Gate { owner, part, key, limit, unspecified, member });
         }
     }
 
@@ -131,7 +131,7 @@ impl Lowering<'_> {
         let pool = &self.model[id];
         self.limit(Owner::Pool(id), pool.member_concurrency, affinity);
         if matches!(affinity, Affinity::By(_)) && pool.member_concurrency.value == Limit::Bounded(1) {
-            let handoff = |origin| Ground::new(PremiseKind::Handoff, Owner::Pool(id), origin);
+            let handoff = |origin| FactRef::new(PremiseKind::Handoff, Owner::Pool(id), origin);
             if self.topology_excludes_nothing() {
                 self.handler.stale = Allowed::Yes(handoff(pool.member_concurrency.origin));
             } else if self.model.generation == Generation::Dsl(3) && !pool.exclusive_handoff.value {

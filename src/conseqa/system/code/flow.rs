@@ -2,21 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::Code;
+use super::program::Code;
 use super::ir::{Body, Handler, Op, Pc};
-use crate::conseqa::model::{EffectId, EffectKind, ExternalIdempotency};
-use crate::conseqa::system::ground::Owner;
+use crate::conseqa::system::fact::Owner;
 
 impl Code<'_> {
-    pub fn changes_nothing(&self, effect: EffectId) -> bool {
-        matches!(&self.model[effect].kind,
-            EffectKind::External(external) if external.idempotency.value == ExternalIdempotency::SideEffectFree)
-    }
-
     /// For each arm of a decision, the writes and effects that can follow it.
     pub fn work_by_arm(&self, handler: &Handler, decision: Pc) -> Vec<BTreeSet<Owner>> {
         let counts = |&pc: &Pc| match &handler.code[pc].op {
-            Op::Execute { call, .. } | Op::Launch { call, .. } => !self.changes_nothing(call.effect),
+            Op::Execute { call, .. } | Op::Launch { call, .. } => !self.model.is_side_effect_free(call.effect),
             Op::Commit { body } => {
                 let body = &handler.bodies[*body];
                 body.row_ops().any(|op| op.writes()) || body.sends().next().is_some()

@@ -1,7 +1,9 @@
 //! The instructions that a program is compiled to. Every jump goes forward.
 
+use itertools::Itertools;
+
 use crate::conseqa::model::{CursorRule, EffectId, InputId, ObjectId, SchemaId, StepId, TransactionId};
-use crate::conseqa::system::ground::{Ground, Owner};
+use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::value::Value;
 
 pub type Pc = usize;
@@ -24,7 +26,7 @@ pub struct Derivation {
     /// `None` if the derivation is unspecified.
     pub roots: Option<Vec<Leaf>>,
     pub fields: Vec<Produced>,
-    pub ground: Ground,
+    pub fact: FactRef,
 }
 
 #[derive(Clone)]
@@ -208,7 +210,7 @@ pub struct Gate {
     pub key: Vec<Leaf>,
     pub limit: u64,
     /// If there are any, the limit is only the best case of these unspecified facts.
-    pub doubts: Vec<Ground>,
+    pub unspecified: Vec<FactRef>,
     /// A stale worker no longer counts.
     pub member: bool,
 }
@@ -217,15 +219,15 @@ pub struct Gate {
 pub struct Queue {
     pub key: Vec<Leaf>,
     /// If there are any, the order is only the best case of these unspecified facts.
-    pub doubts: Vec<Ground>,
+    pub unspecified: Vec<FactRef>,
 }
 
 /// Whether something can happen.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Allowed {
     No,
-    Yes(Ground),
-    If(Ground),
+    Yes(FactRef),
+    If(FactRef),
 }
 
 /// An operation's program, for one schema of one input.
@@ -294,6 +296,10 @@ impl RowOp {
         !matches!(self.action, RowAction::Read { .. })
     }
 
+    pub fn only_locks(&self) -> bool {
+        matches!(self.action, RowAction::Lock { .. }) && self.guard.is_none()
+    }
+
     pub fn exclusive(&self) -> bool {
         !matches!(self.action, RowAction::Read { .. } | RowAction::Lock { exclusive: false })
     }
@@ -348,6 +354,19 @@ impl Produced {
 }
 
 impl Body {
+    pub fn has_guard(&self) -> bool {
+        self.row_ops().any(|op| op.guard.is_some())
+    }
+
+    pub fn has_insert(&self) -> bool {
+        self.row_ops().any(|op| matches!(op.action, RowAction::Insert))
+    }
+
+    /// Every attempt at one message has the same commit key.
+    pub fn once_per_message(&self) -> bool {
+        matches!(&self.key, CommitKey::By(key) if key.iter().all(|leaf| !matches!(leaf, Leaf::Local { .. })))
+    }
+
     pub fn row_ops(&self) -> impl Iterator<Item = &RowOp> + Clone {
         self.statements.iter().filter_map(|statement| statement.rows.as_ref())
     }
@@ -407,6 +426,15 @@ impl Handler {
         direct.chain(
             self.bodies.iter().flat_map(|body| body.prepares().map(move |prepare| (prepare, Some(body)))),
         )
+    }
+
+    /// The one place that fills the register.
+    pub fn filler(&self, register: Register) -> Option<(&Prepare, Option<&Body>)> {
+        self.prepares().filter(|(prepare, _)| prepare.register == register).exactly_one().ok()
+    }
+
+    pub fn identity_within(&self, leaves: &[Leaf]) -> bool {
+        self.identity.as_ref().is_some_and(|identity| identity.iter().all(|part| leaves.contains(part)))
     }
 
     pub fn successors(&self, pc: Pc) -> Vec<Pc> {

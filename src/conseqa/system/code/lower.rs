@@ -3,14 +3,15 @@
 use rustc_hash::FxHashMap;
 
 use super::ir::{Call, Handle, Handler, Instr, Leaf, Op, Pc, Prepare, Register, RegisterInfo, Test, Var};
-use super::{Head, Names, Site};
+use super::names::{Head, Names, Site};
+use super::table::Table;
 use crate::conseqa::model::{
     BindingId, BindingKind, Block, Condition, EffectId, EffectKind, InputId, Key, Model, Operand, Path, Ref,
     SchemaId, Source, StepId, StepKind, Work,
 };
 use crate::conseqa::system::code::ir::{Allowed, Body};
 use crate::conseqa::system::code::layout::Layouts;
-use crate::conseqa::system::ground::Owner;
+use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::value::Value;
 
 /// What a register holds.
@@ -40,6 +41,7 @@ enum Hole {
 pub struct Lowering<'a> {
     pub model: &'a Model,
     pub layouts: &'a Layouts,
+    pub tables: &'a [Table],
     pub names: &'a mut Names,
     registers: &'a mut Registers,
     pub handler: Handler,
@@ -55,6 +57,7 @@ impl<'a> Lowering<'a> {
     pub fn new(
         model: &'a Model,
         layouts: &'a Layouts,
+        tables: &'a [Table],
         names: &'a mut Names,
         registers: &'a mut Registers,
         input: InputId,
@@ -76,6 +79,7 @@ impl<'a> Lowering<'a> {
         Self {
             model,
             layouts,
+            tables,
             names,
             registers,
             handler,

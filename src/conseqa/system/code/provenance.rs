@@ -3,11 +3,10 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::Code;
-use super::ir::{Body, Call, CommitKey, Handler, HandlerId, Leaf, Op, Prepare, Register, RowOp};
-use super::wiring::Converted;
-use super::wiring::Port;
-use crate::conseqa::model::{Disposition, EffectKind, ResultReplay};
+use super::program::Code;
+use super::ir::{Body, Call, CommitKey, Handler, HandlerId, Leaf, Op, Register, RowOp};
+use super::wiring::{Converted, Port, Settled};
+use super::agreed::Agreed;
 use crate::conseqa::system::value::{Kind, Value};
 
 /// A value that can be worked out from a payload alone. Different slots give different values.
@@ -16,15 +15,6 @@ pub enum Known {
     Const(Value),
     Slot(usize),
     Tagged(Value, Box<Known>),
-}
-
-/// Why no sender can give one identity two payloads at a port.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Settled {
-    No,
-    /// It follows from how the search makes values and runs guards. Only the reduced search relies on this.
-    Indirectly,
-    ByDeclaration,
 }
 
 impl Known {
@@ -43,17 +33,6 @@ impl Known {
             Self::Slot(slot) => sent[*slot].clone(),
             Self::Tagged(tag, inner) => Some(Self::Tagged(*tag, Box::new(inner.through(sent)?))),
         }
-    }
-}
-
-impl Handler {
-    /// The one place that fills the register.
-    pub fn filler(&self, register: Register) -> Option<(&Prepare, Option<&Body>)> {
-        self.prepares().filter(|(prepare, _)| prepare.register == register).exactly_one().ok()
-    }
-
-    pub fn identity_within(&self, leaves: &[Leaf]) -> bool {
-        self.identity.as_ref().is_some_and(|identity| identity.iter().all(|part| leaves.contains(part)))
     }
 }
 
@@ -99,11 +78,7 @@ impl Code<'_> {
     /// What is known of each field of the payload that a call delivers.
     pub fn known_payload(&self, handler: &Handler, call: &Call) -> Vec<Option<Known>> {
         let Some(route) = &self.wiring.routes[call.effect.index()] else { return Vec::new() };
-        let field = |slot: usize| match route
-            .conversion
-            .as_ref()
-            .map_or(Converted::Slot(slot), |table| table[slot])
-        {
+        let field = |slot: usize| match route.source_of(slot)        {
             Converted::Slot(sent) => self.known_field(handler, call.register, sent),
             Converted::Opaque(_) => None,
         };
@@ -125,40 +100,12 @@ impl Code<'_> {
         table.scanned && !table.created && leaves.any(|leaf| self.may_be_opaque(handler, leaf))
     }
 
-    /// Whether attempts that agree on `given` agree on the leaf too.
-    fn is_fixed_by(&self, handler: &Handler, given: &[Leaf], leaf: &Leaf) -> bool {
-        let directly = |leaf: &Leaf| match leaf {
-            Leaf::Const(_) => true,
-            Leaf::Payload { .. } => given.contains(leaf) || handler.identity_within(given),
-            Leaf::Local { .. } => given.contains(leaf),
-        };
-        let answered = |register| self.key_of_final_result(handler, register, true);
-        directly(leaf)
-            || matches!(*leaf, Leaf::Local { register, .. } if answered(register).is_some_and(|key| key.iter().all(directly)))
-    }
-
-    /// The key of the external call whose result the register holds, if one key always has one result.
-    pub fn key_of_final_result<'h>(
-        &self,
-        handler: &'h Handler,
-        register: Register,
-        doubts: bool,
-    ) -> Option<&'h [Leaf]> {
-        let calls = handler.calls().map(|(_, call)| call);
-        let call = calls.filter(|call| call.result == Some(register)).exactly_one().ok()?;
-        let EffectKind::External(external) = &self.model[call.effect].kind else { return None };
-        let lasts = |disposition| match disposition {
-            Disposition::Terminal => true,
-            Disposition::Unspecified => !doubts,
-            Disposition::Retryable => false,
-        };
-        let is_final = external.replay.value == ResultReplay::ReplayStable
-            && external
-                .result
-                .iter()
-                .flat_map(|result| &result.errors)
-                .all(|error| lasts(error.disposition.value));
-        call.key.as_deref().filter(|_| is_final)
+    /// Whether attempts that agree on `given` agree on the roots too.
+    fn fixes(&self, handler: &Handler, given: &[Leaf], roots: &[Leaf]) -> bool {
+        let payload = (0..self.layouts[handler.schema].len()).map(|slot| handler.payload_leaf(slot));
+        let given = payload.filter(|_| handler.identity_within(given)).chain(given.iter().copied()).collect();
+        let agreed = Agreed { code: self, handler, given, assuming: true };
+        roots.iter().all(|root| agreed.on(root))
     }
 
     /// Whether equal identities of what the call sends imply equal payloads.
@@ -181,7 +128,7 @@ impl Code<'_> {
             || prepare.values.roots.as_ref().is_some_and(|roots| {
                 // A field that is no copy is a term over all the roots.
                 identity.iter().any(|&slot| prepare.values.fields[slot].copies.is_empty())
-                    || roots.iter().all(|root| self.is_fixed_by(handler, &carried, root))
+                    || self.fixes(handler, &carried, roots)
             })
         {
             Settled::Indirectly

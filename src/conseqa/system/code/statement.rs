@@ -7,12 +7,13 @@ use super::ir::{
     Body, CommitKey, Derivation, Guard, Leaf, Op, Prepare, Produced, RowAction, RowOp, Statement,
 };
 use super::lower::{Holds, Lowering};
-use super::{Site, Table};
+use super::names::Site;
+use super::table::Table;
 use crate::conseqa::model::{
     BindingId, BindingKind, Comparison, Deduplication, EffectId, Generation, Literal, ObjectId, Path,
     Selector, StatementKind, StepId, TransactionId, Values,
 };
-use crate::conseqa::system::ground::{Ground, Owner};
+use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::value::Value;
 use crate::finding::trace::PremiseKind;
 
@@ -39,7 +40,7 @@ impl Lowering<'_> {
         for (index, statement) in transaction.statements.iter().enumerate() {
             let mut lowered = self.statement(At(id, index), &statement.kind);
             if let Some(op) = &mut lowered.rows {
-                let table = &self.names.tables[op.object.index()];
+                let table = &self.tables[op.object.index()];
                 op.held = statements
                     .iter()
                     .flat_map(|earlier| &earlier.rows)
@@ -120,7 +121,7 @@ impl Lowering<'_> {
 
     fn row_op(&mut self, at: At, kind: &StatementKind, object: ObjectId) -> RowOp {
         let selector = kind.target().map(|target: &Selector| self.comparisons(object, &target.equalities));
-        let identity = &self.names.tables[object.index()].identity;
+        let identity = &self.tables[object.index()].identity;
         let selects =
             |slot: &usize| selector.as_ref().is_none_or(|pairs| pairs.iter().any(|pair| pair.0 == *slot));
         let mut op = RowOp {
@@ -227,7 +228,7 @@ impl Lowering<'_> {
         let first = self.names.vars(self.layouts[schema].len()).start;
         let mut row =
             self.derive_all(at.site(1), Owner::Transaction(at.0), values, schema, |slot| first + slot);
-        let table = &self.names.tables[object.index()];
+        let table = &self.tables[object.index()];
         for field in &mut row.fields {
             let selected =
                 selector.iter().find(|(slot, _)| *slot == field.slot && table.identity.contains(slot));
@@ -247,8 +248,8 @@ impl Lowering<'_> {
             copies: vec![leaf],
             tag: None,
         };
-        let ground = Ground::new(PremiseKind::Derivation, Owner::Transaction(at.0), self.model[at.0].origin);
-        Derivation { roots: Some(vec![leaf]), fields: vec![field], ground }
+        let fact = FactRef::new(PremiseKind::Derivation, Owner::Transaction(at.0), self.model[at.0].origin);
+        Derivation { roots: Some(vec![leaf]), fields: vec![field], fact }
     }
 }
 

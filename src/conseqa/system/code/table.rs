@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::ir::Var;
 use super::layout::Layouts;
-use super::{Head, Names, Site};
+use super::names::{Head, Names, Site};
 use crate::conseqa::model::{Literal, Model, ObjectId, StatementKind};
 use crate::conseqa::system::value::Value;
 

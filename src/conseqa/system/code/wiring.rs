@@ -7,10 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::ir::{Handler, HandlerId, Op};
 use super::layout::Layouts;
-use super::provenance::Settled;
-use super::{Head, Names, Site};
+use super::names::{Head, Names, Site};
 use crate::conseqa::model::{EffectId, EffectKind, InputId, InputKind, Model, SchemaId};
-use crate::conseqa::system::ground::{Ground, Owner};
+use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::value::Value;
 use crate::finding::trace::PremiseKind;
 use crate::source::Origin;
@@ -23,7 +22,7 @@ pub struct Port {
     pub endpoint: Owner,
     pub schema: SchemaId,
     pub identity: Option<Vec<usize>>,
-    pub identity_ground: Ground,
+    pub identity_fact: FactRef,
     pub consumers: Vec<HandlerId>,
     pub producers: Vec<HandlerId>,
     /// The outside sends here.
@@ -40,6 +39,22 @@ pub enum Converted {
 pub struct Route {
     pub port: PortId,
     pub conversion: Option<Vec<Converted>>,
+}
+
+impl Route {
+    /// Where a field of the payload that arrives comes from.
+    pub fn source_of(&self, slot: usize) -> Converted {
+        self.conversion.as_ref().map_or(Converted::Slot(slot), |table| table[slot])
+    }
+}
+
+/// Why no sender can give one identity two payloads at a port.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Settled {
+    No,
+    /// It follows from how the search makes values and runs guards. Only the reduced search relies on this.
+    Indirectly,
+    ByDeclaration,
 }
 
 #[derive(Default)]
@@ -97,6 +112,12 @@ impl Wiring {
         self.target(effect).map_or(&[], |port| &self.ports[port].consumers)
     }
 
+    /// The fact that is missing, if the effect publishes a message with no identity.
+    pub fn missing_identity(&self, effect: EffectId) -> Option<FactRef> {
+        let port = &self.ports[self.target(effect)?];
+        (port.identity.is_none() && matches!(port.endpoint, Owner::Channel(_))).then_some(port.identity_fact)
+    }
+
     fn ports_fed_by(&self, handler: &Handler) -> Vec<PortId> {
         handler.calls().filter_map(|(_, call)| self.target(call.effect)).unique().collect()
     }
@@ -119,7 +140,7 @@ impl Wiring {
                 endpoint,
                 schema,
                 identity: identity.map(|paths| layouts.all_slots(model, schema, paths)),
-                identity_ground: Ground::new(PremiseKind::Identity, endpoint, origin),
+                identity_fact: FactRef::new(PremiseKind::Identity, endpoint, origin),
                 consumers: Vec::new(),
                 producers: Vec::new(),
                 outside: false,

@@ -7,8 +7,8 @@ use crate::conseqa::system::code::ir::{
 };
 use crate::conseqa::system::code::provenance::Known;
 use crate::conseqa::system::code::wiring::PortId;
-use crate::conseqa::system::goal::Goal;
-use crate::conseqa::system::ground::Owner;
+use crate::conseqa::system::goal::Notes;
+use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::slice::{Part, Slice};
 use crate::conseqa::system::world::Space;
 
@@ -45,17 +45,13 @@ impl<'a> Accesses<'a> {
 
     /// Monitors that look for a pair of events find it in either order, so for them an event is a read.
     fn watch(&self, footprint: &mut Footprint) {
-        let (key, ordered) = match self.slice.goal {
-            Goal::Idempotency(..) => (self.class(), false),
-            Goal::ResultReplay(..) | Goal::SplitOutcome(_) => (self.key(&self.part.key), false),
-            // A stale replay is made of writes to one row, which conflict anyway, and ends at a subject.
-            Goal::StaleReplay(_) if !self.part.subject => return,
-            Goal::Deadlock(_) | Goal::StaleReplay(_) => (Vec::new(), false),
-            Goal::Transaction(..) => (Vec::new(), true),
-            Goal::MessageIdentity(_) => return,
-            _ => (self.key(&self.part.key), true),
+        let key = match self.slice.touches.notes {
+            Notes::ByClass => self.class(),
+            Notes::ByIdentity(_) => return,
+            Notes::ThroughStorage if !self.part.subject => return,
+            Notes::ByKey | Notes::ThroughStorage => self.key(&self.part.key),
         };
-        footprint.add(Space::WATCH, key, ordered);
+        footprint.add(Space::WATCH, key, self.slice.touches.ordered);
     }
 
     /// The class that the attempt works for. Downstream, a footprint reads it from after the payload.
@@ -77,12 +73,6 @@ impl<'a> Accesses<'a> {
         }
     }
 
-    fn watches_starts(&self) -> bool {
-        let by_commits =
-            matches!(self.slice.goal, Goal::Transaction(..) | Goal::StaleReplay(_) | Goal::ResultReplay(..));
-        self.part.subject && !by_commits
-    }
-
     pub fn start(&self) -> Touch {
         let mut touch = Touch::default();
         self.placement(&mut touch.now);
@@ -99,7 +89,7 @@ impl<'a> Accesses<'a> {
         {
             touch.now.add(Space::identities(port.endpoint), self.identity(), true);
         }
-        if self.watches_starts() {
+        if self.part.subject && self.slice.touches.starts {
             self.watch(&mut touch.now);
         }
         self.decisions(0, &mut touch);
@@ -113,16 +103,12 @@ impl<'a> Accesses<'a> {
         // An interrupted message holds up those behind it, which could start while it ran.
         let serial = self.slice.gates(self.id).any(|gate| {
             let covers = |queue: &Queue| gate.key.iter().all(|part| queue.key.contains(part));
-            gate.limit == 1 && gate.doubts.is_empty() && self.handler.queue.as_ref().is_some_and(covers)
+            gate.limit == 1 && gate.unspecified.is_empty() && self.handler.queue.as_ref().is_some_and(covers)
         });
         if let Some(queue) = self.handler.queue.as_ref().filter(|_| !completes && !serial) {
             touch.now.add(Space::queue_head(self.handler.input), self.key(&queue.key), true);
         }
-        let timed = matches!(
-            self.slice.goal,
-            Goal::Recoverability { .. } | Goal::LostWork(_) | Goal::Serialization(..) | Goal::Ordering(..)
-        );
-        if self.part.subject && timed {
+        if self.part.subject && self.slice.touches.endings {
             self.watch(&mut touch.now);
         }
         if self.part.contested.contains(&true) && !completes {
@@ -215,7 +201,7 @@ impl<'a> Accesses<'a> {
         if let Some(op) = self.handler.row_op_at(pc).filter(|op| self.slice.has_object(op.object)) {
             self.statement(op, touch);
             let refuses = op.guard.is_some() && body.rejected.is_none()
-                || op.insert.is_some() && self.slice.doubts.any();
+                || op.insert.is_some() && self.slice.assumptions.any();
             if refuses || op.locks() && (snapshot || self.part.contested[index]) {
                 touch.now.absorb(&self.ending(false).now);
             }
@@ -227,7 +213,7 @@ impl<'a> Accesses<'a> {
                     touch.now.add(Space::rows(op.object), self.row_key(op), true);
                 }
             }
-            let racing = matches!(body.key, CommitKey::Payload) && self.slice.doubts.any();
+            let racing = matches!(body.key, CommitKey::Payload) && self.slice.assumptions.any();
             let keyed = if racing { &mut touch.now } else { &mut touch.also };
             commit_key.into_iter().for_each(|key| keyed.add(Space::commits(body.id), key, true));
             if !self.part.markable.is_empty() {
@@ -286,8 +272,7 @@ impl<'a> Accesses<'a> {
         let code = self.slice.code;
         if let Some(port) = code.wiring.target(call.effect) {
             let (sent, target) = (code.known_payload(self.handler, call), &code.wiring.ports[port]);
-            let watched = matches!(self.slice.goal, Goal::MessageIdentity(id) if target.endpoint == Owner::Channel(*id));
-            if watched && self.slice.can_clash(port) {
+            if matches!(self.slice.touches.notes, Notes::ByIdentity(channel) if self.slice.can_clash(port, channel)) {
                 let identity = target.identity.iter().flatten().map(|&slot| sent[slot].clone());
                 touch.now.add(Space::WATCH, identity.collect(), false);
             }
@@ -300,8 +285,8 @@ impl<'a> Accesses<'a> {
         let counted = self.slice.is_live(code.names.result_var(call.effect));
         let write = match external.replay.value {
             ResultReplay::Unstable => counted,
-            ResultReplay::Unspecified => self.slice.doubts.any(),
-            ResultReplay::ReplayStable => passing && (counted || self.slice.doubts.any()),
+            ResultReplay::Unspecified => self.slice.assumptions.any(),
+            ResultReplay::ReplayStable => passing && (counted || self.slice.assumptions.any()),
         };
         touch.now.add(Space::results(call.effect), self.key(call.key.as_deref().unwrap_or_default()), write);
     }
@@ -319,7 +304,7 @@ pub fn arrival(slice: &Slice<'_>, id: PortId, sent: &[Option<Known>], footprint:
         if let Some(queue) = &accesses.handler.queue {
             own.add(Space::queue_tail(accesses.handler.input), accesses.key(&queue.key), true);
         }
-        if accesses.part.subject && matches!(slice.goal, Goal::Ordering(..)) {
+        if accesses.part.subject && slice.touches.deliveries {
             accesses.watch(&mut own);
         }
         footprint.absorb_through(&own, Some(sent));

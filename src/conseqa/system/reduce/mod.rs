@@ -1,15 +1,16 @@
 //! Partial-order reduction: in each state, only a set of actors that nobody else can interfere with moves.
 
 mod accesses;
-mod cast;
+mod conflicts;
 mod footprint;
-mod outlook;
+mod table;
 mod roles;
+mod state;
 
 use smallvec::SmallVec;
 
-pub use self::cast::{Cast, Group, members};
-pub use self::outlook::Outlook;
+pub use self::conflicts::{ConflictGraph, Group, members};
+pub use self::table::FootprintTable;
 use super::step::{Action, Stepper};
 use super::world::{Flags, World};
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::footprint::{Footprint, Placed};
-use super::{Actor, Outlook};
+use super::{Actor, FootprintTable};
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::world::{Flags, Link, Space, World};
@@ -21,7 +21,7 @@ enum Stage {
 
 /// All that an actor's footprints depend on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Posture {
+struct ActorState {
     handler: u32,
     pc: u32,
     stage: Stage,
@@ -53,27 +53,27 @@ pub struct Tie {
 }
 
 pub struct Roles<'a> {
-    pub outlook: &'a Outlook,
-    numbers: FxHashMap<Posture, usize>,
+    pub footprints: &'a FootprintTable,
+    numbers: FxHashMap<ActorState, usize>,
     pub list: Vec<Role<'a>>,
 }
 
 impl<'a> Roles<'a> {
-    pub fn new(outlook: &'a Outlook) -> Self {
-        Self { outlook, numbers: FxHashMap::default(), list: Vec::new() }
+    pub fn new(footprints: &'a FootprintTable) -> Self {
+        Self { footprints, numbers: FxHashMap::default(), list: Vec::new() }
     }
 
     /// Any number given out before may now be stale.
     pub fn trim(&mut self) {
         if self.list.len() > MOST_ROLES {
-            *self = Self::new(self.outlook);
+            *self = Self::new(self.footprints);
         }
     }
 
     pub fn number(&mut self, stepper: &mut Stepper<'a>, world: &World, actor: Actor) -> usize {
-        let posture = self.posture(stepper, world, actor);
-        *self.numbers.entry(posture).or_insert_with(|| {
-            self.list.push(role(stepper, self.outlook, posture));
+        let state = self.state_of(stepper, world, actor);
+        *self.numbers.entry(state).or_insert_with(|| {
+            self.list.push(role(stepper, self.footprints, state));
             self.list.len() - 1
         })
     }
@@ -90,7 +90,7 @@ impl<'a> Roles<'a> {
         let meets = me.decides
             || other.decides
             || me.future.conflicts_beside(other.future, Space::WAITS)
-            || self.outlook.monitor_joins && me.future.meets(other.future, Space::WATCH);
+            || self.footprints.monitor_joins && me.future.meets(other.future, Space::WATCH);
         let depends = me.decides_now
             || other.decides
             || [me.now].into_iter().chain(me.fault).any(|step| step.conflicts(other.future));
@@ -99,7 +99,7 @@ impl<'a> Roles<'a> {
         *ties[theirs].insert(Tie { depends, meets })
     }
 
-    fn posture(&self, stepper: &mut Stepper<'a>, world: &World, actor: Actor) -> Posture {
+    fn state_of(&self, stepper: &mut Stepper<'a>, world: &World, actor: Actor) -> ActorState {
         let job = &world.jobs[actor.job(world)];
         let (stage, pc) = match actor {
             Actor::Job(_) => {
@@ -113,7 +113,7 @@ impl<'a> Roles<'a> {
             Actor::Attempt(at) => {
                 let (attempt, budget) = (&world.attempts[at], world.budget);
                 let stale = budget.duplicates > 0 && attempt.flags.has(Flags::FRESH);
-                let interruptible = budget.crashes > 0 || self.outlook.aborts && budget.aborts > 0;
+                let interruptible = budget.crashes > 0 || self.footprints.aborts && budget.aborts > 0;
                 let waited_on =
                     interruptible && world.jobs.iter().any(|callee| callee.caller == Link::to(at));
                 let can_fault =
@@ -124,13 +124,13 @@ impl<'a> Roles<'a> {
             }
         };
         let class = stepper.terms.parts(job.lineage).first().copied().unwrap_or_default();
-        Posture { handler: job.handler, pc, stage, payload: job.payload, class }
+        ActorState { handler: job.handler, pc, stage, payload: job.payload, class }
     }
 }
 
-fn role<'a>(stepper: &mut Stepper<'a>, outlook: &'a Outlook, posture: Posture) -> Role<'a> {
-    let (view, pc) = (&outlook.handlers[posture.handler as usize], posture.pc as usize);
-    let (now, fault, future) = match posture.stage {
+fn role<'a>(stepper: &mut Stepper<'a>, footprints: &'a FootprintTable, state: ActorState) -> Role<'a> {
+    let (view, pc) = (&footprints.handlers[state.handler as usize], state.pc as usize);
+    let (now, fault, future) = match state.stage {
         Stage::Publish => (&view.publish, None, &view.after_publish),
         Stage::Start => (&view.start, None, &view.whole),
         Stage::Task => (&view.step[pc], None, &view.task[pc]),
@@ -139,8 +139,8 @@ fn role<'a>(stepper: &mut Stepper<'a>, outlook: &'a Outlook, posture: Posture) -
             (&view.step[pc], can_fault.then_some(&view.fault), future)
         }
     };
-    let class = stepper.terms.parts(posture.class).iter().copied().chain(std::iter::repeat(Value::DEAD));
-    let mut values = Row::from_slice(stepper.terms.parts(posture.payload));
+    let class = stepper.terms.parts(state.class).iter().copied().chain(std::iter::repeat(Value::DEAD));
+    let mut values = Row::from_slice(stepper.terms.parts(state.payload));
     values.extend(class.take(stepper.slice.class_width));
     let values = stepper.terms.tuple(&values);
     let payload = stepper.terms.parts(values);

@@ -1,8 +1,6 @@
 //! The part of a model that can matter to one goal: its handlers, its objects and its values.
 
-mod agreed;
-mod cascade;
-mod harm;
+mod extent;
 mod needs;
 mod watch;
 
@@ -13,10 +11,9 @@ use itertools::Itertools;
 
 use super::code::Code;
 use super::code::ir::{Allowed, CommitKey, Gate, Handler, HandlerId, Leaf, Op, Pc, Var};
-use super::code::provenance::Settled;
-use super::code::wiring::PortId;
-use super::goal::Goal;
-use super::ground::{Doubts, Owner};
+use super::code::wiring::{PortId, Settled};
+use super::goal::{Goal, Touches};
+use super::fact::{Assumptions, Owner};
 use crate::conseqa::model::{Delivery, EffectId, EffectKind, InputId, Isolation, ObjectId, Retry};
 use crate::finding::trace::Bounds;
 
@@ -82,8 +79,10 @@ pub struct Source {
 pub struct Slice<'c> {
     pub code: &'c Code<'c>,
     pub goal: &'c Goal,
+    pub touches: Touches,
+    pub is_hazard: bool,
     pub bounds: Bounds,
-    pub doubts: Doubts,
+    pub assumptions: Assumptions,
     pub reduced: bool,
     /// Faults strike only the goal's own handlers, which tends to give the plainest trace.
     pub narrow: bool,
@@ -101,13 +100,15 @@ pub struct Slice<'c> {
 }
 
 impl<'c> Slice<'c> {
-    pub fn new(code: &'c Code<'c>, goal: &'c Goal, bounds: Bounds, doubts: Doubts, extent: Extent) -> Self {
+    pub fn new(code: &'c Code<'c>, goal: &'c Goal, bounds: Bounds, assumptions: Assumptions, extent: Extent) -> Self {
         let objects = FixedBitSet::with_capacity(code.model.objects.len());
         let mut slice = Self {
             code,
             goal,
+            touches: goal.touches(),
+            is_hazard: goal.hazard().is_some(),
             bounds,
-            doubts,
+            assumptions,
             reduced: extent == Extent::Reduced,
             narrow: false,
             situation_seen: false,
@@ -119,17 +120,19 @@ impl<'c> Slice<'c> {
             live: FixedBitSet::with_capacity(code.names.var_count),
             objects,
         };
-        slice.watch();
+        let subjects = goal.subjects(code);
+        for &id in &subjects {
+            slice.include(id);
+            slice.parts[id].subject = true;
+        }
+        goal.watch(&mut slice, &subjects);
         if extent == Extent::Whole {
             code.wiring.of_input.iter().flatten().for_each(|&handler| slice.include(handler));
         }
         slice.close();
-        if !slice.reduced {
-            slice.live.insert_range(..);
-        }
         slice.members.sort_by_key(|&handler| (code.wiring.depth[handler], handler));
+        slice.settle_extent();
         slice.find_sources();
-        slice.find_gates(extent);
         slice
     }
 
@@ -145,16 +148,10 @@ impl<'c> Slice<'c> {
         self.code.wiring.ports[port].consumers.iter().copied().filter(|&handler| self.parts[handler].included)
     }
 
-    /// Whether a payload that arrives here must be compared with earlier ones of its identity.
-    pub fn guards_identity(&self, port: PortId) -> bool {
+    /// Whether two payloads can come under one identity of the channel at this port.
+    pub fn can_clash(&self, port: PortId, channel: Owner) -> bool {
         let wiring = &self.code.wiring;
-        let settled = wiring.settled[port] != Settled::No && !wiring.mergeable[port];
-        wiring.ports[port].identity.is_some() && !(self.reduced && settled)
-    }
-
-    /// Whether the hazard of two payloads under one identity is looked for here.
-    pub fn can_clash(&self, port: PortId) -> bool {
-        self.guards_identity(port) && self.code.wiring.settled[port] != Settled::ByDeclaration
+        wiring.ports[port].endpoint == channel && self.guards_identity(port) && wiring.settled[port] != Settled::ByDeclaration
     }
 
     pub fn gates(&self, handler: HandlerId) -> impl Iterator<Item = &'c Gate> + use<'c, '_> {
@@ -168,15 +165,14 @@ impl<'c> Slice<'c> {
 
     /// Whether the monitor can learn something from an attempt that crashes before its first step.
     pub fn counts_empty_attempts(&self, handler: HandlerId) -> bool {
-        let recovers = matches!(self.goal, Goal::Recoverability { .. });
-        self.parts[handler].subject && (recovers || !self.situation_seen)
+        self.parts[handler].subject && (self.touches.empty_attempts || !self.situation_seen)
     }
 
     pub fn may_go_stale(&self, handler: HandlerId) -> bool {
         match self.code.handlers[handler].stale {
             Allowed::No => false,
             Allowed::Yes(_) => true,
-            Allowed::If(ground) => self.doubts.allow(ground),
+            Allowed::If(fact) => self.assumptions.allow(fact),
         }
     }
 
@@ -188,16 +184,16 @@ impl<'c> Slice<'c> {
     }
 
     /// Whether some unspecified fact holds attempts back without any step coming up against it.
-    pub fn has_silent_doubts(&self) -> bool {
+    pub fn has_silent_unknowns(&self) -> bool {
         let model = self.code.model;
-        let doubtful = |&id: &HandlerId| {
+        let unspecified = |&id: &HandlerId| {
             let handler = &self.code.handlers[id];
             let unspecified_retry = |effect: EffectId| match &model[effect].kind {
                 EffectKind::Request { retry, .. } => retry.value == Retry::Unspecified,
                 _ => false,
             };
-            handler.gates.iter().any(|gate| !gate.doubts.is_empty())
-                || handler.queue.as_ref().is_some_and(|queue| !queue.doubts.is_empty())
+            handler.gates.iter().any(|gate| !gate.unspecified.is_empty())
+                || handler.queue.as_ref().is_some_and(|queue| !queue.unspecified.is_empty())
                 || matches!(handler.stale, Allowed::If(_))
                 || self.code.delivery(handler) == Some(Delivery::Unspecified)
                 || handler.calls().any(|(_, call)| unspecified_retry(call.effect))
@@ -205,21 +201,17 @@ impl<'c> Slice<'c> {
                     .viable_bodies()
                     .any(|body| model[body.id].isolation.value == Isolation::Unspecified)
                 || handler.prepares().any(|(prepare, _)| prepare.values.roots.is_none())
-                || self.repeats_are_doubtful(handler)
+                || self.repeats_are_unspecified(handler)
         };
-        self.members.iter().any(doubtful)
+        self.members.iter().any(unspecified)
     }
 
-    fn repeats_are_doubtful(&self, handler: &Handler) -> bool {
-        let ports = &self.code.wiring.ports;
-        let mut targets = handler.calls().filter_map(|(_, call)| self.code.wiring.target(call.effect));
+    fn repeats_are_unspecified(&self, handler: &Handler) -> bool {
         handler.viable_bodies().any(|body| matches!(body.key, CommitKey::Payload))
-            || targets.any(|port| {
-                ports[port].identity.is_none() && matches!(ports[port].endpoint, Owner::Channel(_))
-            })
+            || handler.calls().any(|(_, call)| self.code.wiring.missing_identity(call.effect).is_some())
     }
 
-    fn include(&mut self, id: HandlerId) {
+    pub fn include(&mut self, id: HandlerId) {
         let (handler, part) = (&self.code.handlers[id], &mut self.parts[id]);
         if std::mem::replace(&mut part.included, true) {
             return;
@@ -266,41 +258,4 @@ impl<'c> Slice<'c> {
         self.sources.sort_by_key(|source| source.positioned);
     }
 
-    /// A gate is left out where more attempts than it lets through cannot exist.
-    fn find_gates(&mut self, extent: Extent) {
-        let code = self.code;
-        // How many attempts one stimulus, fault or abort can lead to.
-        let mut fan_out = vec![1_u64; code.handlers.len()];
-        for &id in &self.members {
-            for (_, call) in code.handlers[id].calls() {
-                let sent = if call.cyclic { u64::MAX } else { fan_out[id] };
-                for &consumer in code.wiring.consumers(call.effect) {
-                    fan_out[consumer] = fan_out[consumer].saturating_add(sent);
-                }
-            }
-        }
-        let cyclic = self.members.iter().any(|&id| code.handlers[id].calls().any(|(_, call)| call.cyclic));
-        let causes = u64::from(2 * self.bounds.requests + self.bounds.crashes + self.bounds.duplicates);
-        for &id in &self.members {
-            let binds = |gate: &Gate| {
-                let shares =
-                    |&&other: &&HandlerId| code.handlers[other].gates.iter().any(|g| g.owner == gate.owner);
-                let attempts = self
-                    .members
-                    .iter()
-                    .filter(shares)
-                    .map(|&other| fan_out[other])
-                    .fold(0, u64::saturating_add);
-                extent != Extent::Reduced || cyclic || attempts.saturating_mul(causes) > gate.limit
-            };
-            self.parts[id].gates = code.handlers[id].gates.iter().positions(binds).collect();
-        }
-    }
-}
-
-impl Code<'_> {
-    /// `None` for a request.
-    pub fn delivery(&self, handler: &Handler) -> Option<Delivery> {
-        self.model[handler.input].message().map(|message| message.delivery.value)
-    }
 }

@@ -22,15 +22,15 @@ impl<'c> Slice<'c> {
         }
     }
 
-    pub(super) fn need(&mut self, leaves: impl IntoIterator<Item = Leaf>) {
+    pub fn need(&mut self, leaves: impl IntoIterator<Item = Leaf>) {
         self.live.extend(leaves.into_iter().filter_map(Leaf::var));
     }
 
-    pub(super) fn need_vars(&mut self, vars: impl IntoIterator<Item = Var>) {
+    pub fn need_vars(&mut self, vars: impl IntoIterator<Item = Var>) {
         self.live.extend(vars);
     }
 
-    pub(super) fn need_object(&mut self, object: ObjectId) {
+    pub fn need_object(&mut self, object: ObjectId) {
         self.objects.insert(object.index());
     }
 
@@ -47,14 +47,11 @@ impl<'c> Slice<'c> {
         if handler.queue.is_some() {
             code.handlers_of(handler.input).iter().for_each(|&sibling| self.include(sibling));
         }
-        if !self.reduced {
-            self.need_payload(handler);
-            self.need_vars(handler.registers.iter().flat_map(|register| register.vars.clone()));
-        }
+        self.need_all_if_plain(id);
         self.need(handler.gates.iter().flat_map(|gate| &gate.key).copied());
         self.need(handler.queue.iter().flat_map(|queue| &queue.key).copied());
         self.parts[id].named |=
-            !self.reduced || code.delivery(handler).is_some_and(|how| how != Delivery::AtLeastOnce);
+            code.delivery(handler).is_some_and(|how| how != Delivery::AtLeastOnce);
         match &handler.identity {
             _ if self.guards_identity(port) => self.need_payload(handler),
             Some(identity) if self.parts[id].named => self.need(identity.iter().copied()),
@@ -142,7 +139,7 @@ impl<'c> Slice<'c> {
         let Some(route) = &code.wiring.routes[call.effect.index()] else { return };
         for consumer in self.consumers(route.port).collect::<Vec<_>>() {
             for (slot, var) in code.payload_vars(&code.handlers[consumer]).enumerate() {
-                match route.conversion.as_ref().map_or(Converted::Slot(slot), |table| table[slot]) {
+                match route.source_of(slot) {
                     _ if !self.is_live(var) => {}
                     Converted::Slot(from) => self.need_vars([sent.start + from]),
                     Converted::Opaque(_) => self.need_vars(sent.clone()),
@@ -155,7 +152,7 @@ impl<'c> Slice<'c> {
         let (code, model) = (self.code, self.code.model);
         let handler = &code.handlers[id];
         let body = &handler.bodies[index];
-        let contested = code.waits.contested(model, body, self.doubts.any());
+        let contested = code.waits.contested(model, body, self.assumptions.any());
         self.parts[id].contested[index] = !contested.is_empty();
         for object in contested {
             self.include_users(object, |other, _| code.waits.contested(model, other, true).contains(&object));
@@ -168,7 +165,7 @@ impl<'c> Slice<'c> {
             };
             let can_stop = op.guard.is_some() || can_stop(code.table(op.object).identity_changes, op);
             let can_abort = op.locks() && (snapshot || self.parts[id].contested[index]);
-            if !self.reduced || read_live || can_stop || can_abort || code.may_resolve_identity(id, op) {
+            if read_live || can_stop || can_abort || code.may_resolve_identity(id, op) {
                 self.need_object(op.object);
             }
             if snapshot && op.locks() {
@@ -192,7 +189,7 @@ impl<'c> Slice<'c> {
         let (code, handler) = (self.code, &self.code.handlers[id]);
         let exported = body.exports.iter().flat_map(|&register| handler.registers[register].vars.clone());
         let delivers = body.sends().flat_map(|call| code.wiring.consumers(call.effect));
-        let observed = !self.reduced
+        let observed = self.parts[id].keyed[index]
             || !self.parts[id].hollow[index]
             || self.parts[id].watched[body.commit]
             || exported.into_iter().any(|var| self.is_live(var))

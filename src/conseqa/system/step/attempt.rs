@@ -22,12 +22,6 @@ impl Stepper<'_> {
         Ok(())
     }
 
-    /// The attempt has done something that a crash would not undo.
-    pub(super) fn leave_trace(&mut self, attempt: usize) {
-        let crash_can_follow = self.slice.reduced && self.world.budget.crashes > 0;
-        self.world.attempts[attempt].flags.set(Flags::CRASH_POINT, crash_can_follow);
-    }
-
     pub(super) fn crash(&mut self) -> Step {
         self.taking(StepKind::Crash);
         let Some(left) = self.world.budget.crashes.checked_sub(1) else { return blocked(Obstacle::Bounds) };
@@ -49,8 +43,8 @@ impl Stepper<'_> {
     pub(super) fn go_stale(&mut self) -> Step {
         self.taking(StepKind::Stale);
         match self.handler().stale {
-            Allowed::Yes(ground) => self.rely(ground),
-            Allowed::If(ground) => self.assume(ground)?,
+            Allowed::Yes(fact) => self.rely(fact),
+            Allowed::If(fact) => self.assume(fact)?,
             Allowed::No => return blocked(Obstacle::NotAdmitted),
         }
         self.spend_duplicate()?;
@@ -108,8 +102,8 @@ impl Stepper<'_> {
             _ if job.flags.has(Flags::ORPHAN) => false,
             Allowed::No => false,
             Allowed::Yes(_) => true,
-            Allowed::If(ground) if job.caller.get().is_some() => self.goes_badly(ground, "is sent again")?,
-            Allowed::If(ground) => self.may_assume(ground),
+            Allowed::If(fact) if job.caller.get().is_some() => self.goes_badly(fact, "is sent again")?,
+            Allowed::If(fact) => self.may_assume(fact),
         };
         self.world.jobs[at].credits += u32::from(again);
         match job.caller.get() {

@@ -1,7 +1,7 @@
 //! Choices within a step. The step is run once for each sequence of answers.
 
 use super::{Halt, Step, Stepper};
-use crate::conseqa::system::ground::Ground;
+use crate::conseqa::system::fact::FactRef;
 use crate::finding::trace::Choice;
 
 #[derive(Clone, Copy)]
@@ -88,11 +88,11 @@ impl Stepper<'_> {
     }
 
     /// Whether an unspecified fact goes the bad way this time.
-    pub fn goes_badly(&mut self, ground: Ground, what: &str) -> Step<bool> {
-        let bad = self.may_assume(ground)
-            && self.flip(|me| format!("{} {what}", ground.owner.name(me.code.model)))?;
+    pub fn goes_badly(&mut self, fact: FactRef, what: &str) -> Step<bool> {
+        let bad = self.may_assume(fact)
+            && self.flip(|me| format!("{} {what}", fact.owner.name(me.code.model)))?;
         if bad {
-            self.assume(ground)?;
+            self.assume(fact)?;
         }
         Ok(bad)
     }

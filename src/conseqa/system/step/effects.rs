@@ -1,11 +1,14 @@
 //! Publications, requests and external calls, run at once or launched.
 
+use smallvec::SmallVec;
+
 use super::{Obstacle, Step, Stepper, blocked};
 use crate::conseqa::model::{Disposition, EffectId, EffectKind, External, ResultReplay, ResultType};
 use crate::conseqa::system::code::ir::{Call, Handle, Pc, Prepare, Register};
 use crate::conseqa::system::code::wiring::{Converted, Route};
 use crate::conseqa::system::event::Event;
-use crate::conseqa::system::ground::{Ground, Owner};
+use crate::conseqa::system::fact::{FactRef, Owner};
+use crate::conseqa::system::record::Ancestor;
 use crate::conseqa::system::value::{Kind, Row, Value};
 use crate::conseqa::system::world::{Attempt, Flags, Job, Link, Space};
 use crate::finding::trace::{PremiseKind, StepKind};
@@ -80,12 +83,10 @@ impl Stepper<'_> {
             return Ok(false);
         }
         if self.part().followed[pc] {
-            let lineage = self.terms.records::<3>(self.world.attempts[self.me].lineage);
-            let passed = lineage
-                .iter()
-                .flat_map(|&[class, attempt, chain]| [class, attempt, self.terms.append(chain, &[site])]);
-            let passed: Row = passed.collect();
-            job.lineage = self.terms.tuple(&passed);
+            let lineage = self.terms.records::<Ancestor>(self.world.attempts[self.me].lineage);
+            let pass = |&old: &Ancestor| Ancestor { chain: self.terms.append(old.chain, &[site]), ..old };
+            let passed: SmallVec<[Ancestor; 4]> = lineage.iter().map(pass).collect();
+            job.lineage = self.terms.list(&passed);
         }
         if let (EffectKind::Request { .. }, Some(register)) =
             (&self.code.model[call.effect].kind, call.result)
@@ -147,7 +148,7 @@ impl Stepper<'_> {
 
     fn answer(&mut self, call: &Application<'_>) -> Step<Value> {
         let (space, owner) = (Space::results(call.effect), Owner::Effect(call.effect));
-        let replay = Ground::new(PremiseKind::ResultReplay, owner, call.external.replay.origin);
+        let replay = FactRef::new(PremiseKind::ResultReplay, owner, call.external.replay.origin);
         if call.external.replay.value == ResultReplay::Unstable {
             self.rely(replay);
             return self.fresh_result(call, None);
@@ -166,7 +167,7 @@ impl Stepper<'_> {
         let disposition = call.result.error(variant).map(|error| error.disposition);
         if let Some(unknown) = disposition.filter(|disposition| disposition.value == Disposition::Unspecified)
             && self.goes_badly(
-                Ground::new(PremiseKind::Disposition, owner, unknown.origin),
+                FactRef::new(PremiseKind::Disposition, owner, unknown.origin),
                 "moves on from its error",
             )?
         {
@@ -196,7 +197,7 @@ impl Stepper<'_> {
         let kept = settled.map(|result| self.terms.parts(result)[0].index());
         let possible =
             |&variant: &usize| kept.is_none_or(|kept| variant == kept || call.result.is_retryable(variant));
-        let variants: smallvec::SmallVec<[usize; 4]> =
+        let variants: SmallVec<[usize; 4]> =
             (0..=call.result.errors.len()).filter(possible).collect();
         let question = |me: &mut Self| format!("{} answers", me.code.model[call.effect].name);
         let name = |_: &Self, option: usize| call.result.variant_name(variants[option]).to_owned();

@@ -4,7 +4,8 @@ use super::{Obstacle, Step, Stepper, blocked};
 use crate::conseqa::model::{StepKind as ProgramStep, TransactionId};
 use crate::conseqa::system::code::ir::{Derivation, Leaf, Op, Pc, Prepare, Register, Test};
 use crate::conseqa::system::event::Event;
-use crate::conseqa::system::ground::{Ground, Owner};
+use crate::conseqa::system::fact::{FactRef, Owner};
+use crate::conseqa::system::record::Decision;
 use crate::conseqa::system::value::{Kind, Row, Value};
 use crate::conseqa::system::world::Space;
 use crate::finding::trace::PremiseKind;
@@ -51,7 +52,7 @@ impl Stepper<'_> {
         self.set_locals(attempt, &locals);
     }
 
-    fn set_locals(&mut self, attempt: usize, locals: &[Value]) {
+    pub fn set_locals(&mut self, attempt: usize, locals: &[Value]) {
         let used = locals.iter().rposition(|value| !value.is_none()).map_or(0, |last| last + 1);
         self.world.attempts[attempt].locals = self.terms.tuple(&locals[..used]);
     }
@@ -100,7 +101,7 @@ impl Stepper<'_> {
         let arguments = match &values.roots {
             Some(roots) => self.read_all(attempt, roots),
             None => {
-                let varies = self.goes_badly(values.ground, "makes other values this time")?;
+                let varies = self.goes_badly(values.fact, "makes other values this time")?;
                 self.trigger(attempt).into_iter().chain(varies.then_some(Value::TRUE)).collect()
             }
         };
@@ -130,53 +131,46 @@ impl Stepper<'_> {
             if part.markable.contains(&pc) || part.contests.iter().any(|contest| contest.decision == pc) {
                 let arms = self.world.attempts[self.me].arms;
                 self.world.attempts[self.me].arms =
-                    self.terms.append(arms, &[Value::number(pc), Value::number(arm)]);
+                    self.terms.push(arms, Decision { pc: Value::number(pc), arm: Value::number(arm) });
             }
             self.emit(Event::Decided { pc, arm })?;
             pc = instr.op.arms()[arm];
         }
         self.world.attempts[self.me].pc = pc as u32;
-        let locals = self.terms.parts(self.world.attempts[self.me].locals);
-        let spent =
-            |register: usize| !locals[register].is_none() && handler.registers[register].last_use < pc;
-        if self.slice.reduced && (0..locals.len()).any(spent) {
-            let kept: Row =
-                (0..locals.len()).map(|at| if spent(at) { Value::NONE } else { locals[at] }).collect();
-            self.set_locals(self.me, &kept);
-        }
+        self.clear_spent_registers();
         Ok(())
     }
 
     /// Check, then mark: a value that was stored after this condition gives the other answer.
     fn condition(&mut self, pc: Pc, test: &Test) -> Step<bool> {
         if self.part().markable.contains(&pc) && self.settled(test).is_none() {
-            let step = Value::number(self.handler().code[pc].step.index());
+            let step = self.site(pc);
             for leaf in test.leaves() {
                 let key = Value::compound(Kind::Tuple, &[self.read(self.me, leaf), step]);
                 if let [answer, writer] = *self.terms.parts(self.world.get(Space::MARKS, key)) {
                     let writer = TransactionId(writer.index() as u32);
-                    let ground = Ground::new(
+                    let fact = FactRef::new(
                         PremiseKind::Mark,
                         Owner::Transaction(writer),
                         self.code.model[writer].origin,
                     );
-                    self.marked = Some((pc, answer == Value::TRUE, ground));
+                    self.marked = Some((pc, answer == Value::TRUE, fact));
                 }
             }
         }
         let holds = self.decide(pc, test)?;
-        if let Some((_, _, ground)) = self.marked.filter(|&(at, same, _)| at == pc && same == holds) {
-            self.assume(ground)?;
+        if let Some((_, _, fact)) = self.marked.filter(|&(at, same, _)| at == pc && same == holds) {
+            self.assume(fact)?;
         }
         Ok(holds)
     }
 
     /// Remembers the conditions that the attempt passed before it stored an opaque value.
     pub(super) fn mark(&mut self, stored: Value, writer: TransactionId) {
-        for &[pc, arm] in self.terms.records(self.world.attempts[self.me].arms) {
+        for &Decision { pc, arm } in self.terms.records(self.world.attempts[self.me].arms) {
             if self.part().markable.contains(&pc.index()) {
                 let key =
-                    self.terms.tuple(&[stored, Value::number(self.handler().code[pc.index()].step.index())]);
+                    self.terms.tuple(&[stored, self.site(pc.index())]);
                 let mark = self.terms.tuple(&[Value::bool(arm.index() == 0), Value::number(writer.index())]);
                 self.world.set(Space::MARKS, key, mark);
             }
@@ -253,7 +247,7 @@ impl Stepper<'_> {
         let ProgramStep::Branch { condition, .. } = &step.kind else {
             unreachable!("only a branch has a condition")
         };
-        let ground = Ground::new(PremiseKind::Condition, Owner::Operation(step.operation), condition.origin);
-        Ok((earlier == Value::TRUE) != self.goes_badly(ground, "decides the other way this time")?)
+        let fact = FactRef::new(PremiseKind::Condition, Owner::Operation(step.operation), condition.origin);
+        Ok((earlier == Value::TRUE) != self.goes_badly(fact, "decides the other way this time")?)
     }
 }

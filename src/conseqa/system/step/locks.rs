@@ -6,11 +6,12 @@ use super::rows::{Plan, View};
 use super::{Step, Stepper};
 use crate::conseqa::model::ObjectId;
 use crate::conseqa::system::code::ir::RowOp;
+use crate::conseqa::system::record::{Lock, RowId, Wait};
 use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::world::{Flags, Space};
 
-/// Records `[holder, clock of its lock]`.
-pub type Blockers = SmallVec<[[Value; 2]; 2]>;
+/// Each wait by its holder.
+pub type Blockers = SmallVec<[Wait; 2]>;
 
 impl<'s> Stepper<'s> {
     pub(super) fn view(&mut self, attempt: usize) -> View<'s> {
@@ -28,12 +29,12 @@ impl<'s> Stepper<'s> {
     ) -> Step<Blockers> {
         let mut blockers = Blockers::new();
         for holder in (0..self.world.attempts.len()).filter(|&holder| holder != attempt && op.locks()) {
-            let locks = self.terms.records::<4>(self.world.attempts[holder].transaction.locks);
-            for &[object, held, exclusive, clock] in locks {
+            let locks = self.terms.records::<Lock>(self.world.attempts[holder].transaction.locks);
+            for &Lock { object, pattern: held, exclusive, clock } in locks {
                 let rival =
-                    object.index() == op.object.index() && (exclusive == Value::TRUE || op.exclusive());
+                    object.index() == op.object.index() && (exclusive.is_true() || op.exclusive());
                 if rival && self.overlap(op.object, (attempt, pattern, plan), (holder, held))? {
-                    blockers.push([Value::number(holder), clock]);
+                    blockers.push(Wait { attempt: Value::number(holder), clock });
                     break;
                 }
             }
@@ -51,7 +52,7 @@ impl<'s> Stepper<'s> {
         let (mine, theirs) = (self.view(attempt), self.view(held.0));
         for write in &plan.writes {
             let identity = self.identity_of(object, held.1);
-            if identity == Some(write[1]) || self.matches(object, write[2], held.1)? {
+            if identity == Some(write.id.identity) || self.matches(object, write.row, held.1)? {
                 return Ok(true);
             }
         }
@@ -62,8 +63,8 @@ impl<'s> Stepper<'s> {
         };
         let mut exists = false;
         for identity in rows {
-            let written = |view: View<'_>| View { before: &[], ..view }.get(object, identity);
-            let planned = plan.writes.iter().find(|write| write[1] == identity).map(|write| write[2]);
+            let written = |view: View<'_>| View { before: &[], ..view }.get(RowId::new(object, identity));
+            let planned = plan.writes.iter().find(|write| write.id.identity == identity).map(|write| write.row);
             let versions = [
                 Some(self.world.get(Space::rows(object), identity)),
                 written(mine),
@@ -98,11 +99,11 @@ impl<'s> Stepper<'s> {
         &mut self,
         waiter: usize,
         blockers: &Blockers,
-        path: &mut Vec<[Value; 2]>,
+        path: &mut Vec<Wait>,
         visited: &mut Vec<usize>,
     ) -> Step<bool> {
-        for &[holder, clock] in blockers {
-            path.push([Value::number(waiter), clock]);
+        for &Wait { attempt: holder, clock } in blockers {
+            path.push(Wait { attempt: Value::number(waiter), clock });
             let holder = holder.index();
             if holder == self.me {
                 return Ok(true);

@@ -12,12 +12,11 @@ mod transaction;
 mod transport;
 
 use self::choice::Picks;
-pub use self::rows::{Verdict, View};
-pub use self::transaction::LoggedOp;
+pub use self::rows::{Status, View};
 use super::code::Code;
 use super::code::ir::{Handler, Op};
 use super::event::{Event, Log};
-use super::ground::{Ground, Owner};
+use super::fact::{FactRef, Owner};
 use super::slice::{Part, Slice};
 use super::value::{Kind, TermTable, Terms, Value};
 use super::world::{Flags, World};
@@ -50,7 +49,7 @@ pub enum Halt {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     Bounds,
-    Unspecified(Ground),
+    Unspecified(FactRef),
     /// The model rules out another attempt.
     NoRepeat(Owner),
     Order(Owner),
@@ -71,13 +70,13 @@ fn blocked<T>(obstacle: Obstacle) -> Step<T> {
 
 /// What a search came across, apart from a violation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sightings(pub u8);
+pub struct Coverage(pub u8);
 
-impl Sightings {
+impl Coverage {
     /// The situation that the property is about.
     pub const SITUATION: Self = Self(1);
     /// A step that needs an unspecified fact to go the bad way.
-    pub const DOUBT: Self = Self(2);
+    pub const UNSPECIFIED: Self = Self(2);
     pub const CYCLE_CUT: Self = Self(4);
     /// A step with more outcomes than can be listed.
     pub const TOO_WIDE: Self = Self(8);
@@ -103,7 +102,7 @@ pub struct Stepper<'s> {
     pub log: Option<Log>,
     /// The answers to try first, in a replay.
     pub guide: Vec<Choice>,
-    pub sightings: Sightings,
+    pub coverage: Coverage,
     /// The step spent none of the budget.
     pub free: bool,
     /// The attempt or task that takes the step.
@@ -111,7 +110,7 @@ pub struct Stepper<'s> {
     picks: Picks,
     learnt: Vec<(Value, Value)>,
     /// A marked condition that this step had to decide, and the answer that needs an assumption.
-    marked: Option<(usize, bool, Ground)>,
+    marked: Option<(usize, bool, FactRef)>,
 }
 
 impl<'s> Stepper<'s> {
@@ -127,7 +126,7 @@ impl<'s> Stepper<'s> {
             world: World::default(),
             log: None,
             guide: Vec::new(),
-            sightings: Sightings::default(),
+            coverage: Coverage::default(),
             free: true,
             me: 0,
             picks: Picks::default(),
@@ -146,7 +145,7 @@ impl<'s> Stepper<'s> {
                 return;
             }
         }
-        self.sightings.add(Sightings::TOO_WIDE);
+        self.coverage.add(Coverage::TOO_WIDE);
     }
 
     fn run(&mut self, from: &World, action: Action) -> Step {
@@ -252,28 +251,28 @@ impl<'s> Stepper<'s> {
     }
 
     /// Notes a declared fact that allows the step.
-    pub fn rely(&mut self, ground: Ground) {
+    pub fn rely(&mut self, fact: FactRef) {
         if let Some(log) = &mut self.log {
-            log.declared.push(ground);
+            log.declared.push(fact);
         }
     }
 
     /// Whether an unspecified fact may go the bad way in this search.
-    pub fn may_assume(&mut self, ground: Ground) -> bool {
-        let allowed = self.slice.doubts.allow(ground);
+    pub fn may_assume(&mut self, fact: FactRef) -> bool {
+        let allowed = self.slice.assumptions.allow(fact);
         if !allowed {
-            self.sightings.add(Sightings::DOUBT);
+            self.coverage.add(Coverage::UNSPECIFIED);
         }
         allowed
     }
 
     /// The step goes on only if the fact goes the bad way.
-    pub fn assume(&mut self, ground: Ground) -> Step {
-        if !self.may_assume(ground) {
-            return blocked(Obstacle::Unspecified(ground));
+    pub fn assume(&mut self, fact: FactRef) -> Step {
+        if !self.may_assume(fact) {
+            return blocked(Obstacle::Unspecified(fact));
         }
         if let Some(log) = &mut self.log {
-            log.assumed.push(ground);
+            log.assumed.push(fact);
         }
         Ok(())
     }

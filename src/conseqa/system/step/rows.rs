@@ -3,24 +3,22 @@
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::{Halt, MAX_OUTCOMES, Sightings, Step, Stepper};
+use super::{Halt, MAX_OUTCOMES, Coverage, Step, Stepper};
 use crate::conseqa::model::{CursorRule, ObjectId};
 use crate::conseqa::system::code::ir::{Guard, RowAction, RowOp};
-use crate::conseqa::system::event::Operands;
+use crate::conseqa::system::record::{Matched, Operands, RowId, RowVersion, Write};
 use crate::conseqa::system::value::{Kind, Row, Value};
 use crate::conseqa::system::world::Space;
 
 /// Rows that stand in for the committed ones. The first record of a row counts.
 #[derive(Clone, Copy)]
 pub struct View<'v> {
-    /// Records `[object, identity, row, slots, bump]`.
-    pub writes: &'v [[Value; 5]],
-    /// Records `[object, identity, row]`.
-    pub before: &'v [[Value; 3]],
+    pub writes: &'v [Write],
+    pub before: &'v [RowVersion],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Status {
     Done,
     Rejected,
     /// The identity is taken, or is no identity.
@@ -28,20 +26,17 @@ pub enum Verdict {
 }
 
 pub struct Plan {
-    pub verdict: Verdict,
-    /// Records `[identity, row]`.
-    pub matched: SmallVec<[[Value; 2]; 2]>,
-    /// Records like those of [`View::writes`]; a deleted row is `ABSENT`.
-    pub writes: SmallVec<[[Value; 5]; 2]>,
+    pub status: Status,
+    pub matched: SmallVec<[Matched; 2]>,
+    pub writes: SmallVec<[Write; 2]>,
     /// What a read gives.
     pub observed: Value,
 }
 
 impl View<'_> {
-    pub fn get(&self, object: ObjectId, identity: Value) -> Option<Value> {
-        let key = [Value::number(object.index()), identity];
-        let written = self.writes.iter().find(|record| record[..2] == key).map(|record| record[2]);
-        written.or_else(|| self.before.iter().find(|record| record[..2] == key).map(|record| record[2]))
+    pub fn get(&self, id: RowId) -> Option<Value> {
+        let written = self.writes.iter().find(|write| write.id == id).map(|write| write.row);
+        written.or_else(|| self.before.iter().find(|old| old.id == id).map(|old| old.row))
     }
 }
 
@@ -111,7 +106,7 @@ impl Stepper<'_> {
         if !table.created || !inserting && self.flip(question)? {
             row = self.initial_row(object, identity);
             // A row that an earlier scan would have found cannot turn up later.
-            for &[pattern] in self.terms.records(self.world.get(Space::scans(object), Value::NONE)) {
+            for &pattern in self.terms.records(self.world.get(Space::scans(object), Value::NONE)) {
                 if self.matches(object, row, pattern)? {
                     return self.take_for_scanned(object, identity, pattern);
                 }
@@ -151,7 +146,7 @@ impl Stepper<'_> {
     }
 
     fn seen(&mut self, view: View<'_>, object: ObjectId, identity: Value, inserting: bool) -> Step<Value> {
-        view.get(object, identity).map_or_else(|| self.committed(object, identity, inserting), Ok)
+        view.get(RowId::new(object, identity)).map_or_else(|| self.committed(object, identity, inserting), Ok)
     }
 
     /// The rows that the key sorts can form, and all that are known.
@@ -163,24 +158,24 @@ impl Stepper<'_> {
         };
         let choices: Vec<Vec<Value>> = self.code.table(object).identity.iter().map(choices).collect();
         if choices.iter().map(Vec::len).fold(1, usize::saturating_mul) > MAX_OUTCOMES.isqrt() {
-            self.sightings.add(Sightings::TOO_WIDE);
+            self.coverage.add(Coverage::TOO_WIDE);
             return Err(Halt::Inconsistent);
         }
         for parts in choices.into_iter().multi_cartesian_product() {
             let identity = self.terms.tuple(&parts);
             self.committed(object, identity, false)?;
         }
-        let scans = self.terms.include(self.world.get(Space::scans(object), Value::NONE), [pattern]);
+        let scans = self.terms.include(self.world.get(Space::scans(object), Value::NONE), pattern);
         self.world.set(Space::scans(object), Value::NONE, scans);
         let known = self.world.entries(Space::rows(object)).iter().map(|entry| entry.key);
         let written =
-            view.writes.iter().filter(|record| record[0].index() == object.index()).map(|record| record[1]);
+            view.writes.iter().filter(|write| write.id.object() == object).map(|write| write.id.identity);
         Ok(known.chain(written).sorted().dedup().collect())
     }
 
     pub fn plan(&mut self, view: View<'_>, op: &RowOp, operands: Operands) -> Step<Plan> {
         let mut plan = Plan {
-            verdict: Verdict::Done,
+            status: Status::Done,
             matched: SmallVec::new(),
             writes: SmallVec::new(),
             observed: Value::NONE,
@@ -196,11 +191,11 @@ impl Stepper<'_> {
             let row = self.seen(view, op.object, identity, matches!(op.action, RowAction::Insert))?;
             taken |= row != Value::ABSENT;
             if self.matches(op.object, row, operands.pattern)? {
-                plan.matched.push([identity, row]);
+                plan.matched.push(Matched { identity, row });
             }
         }
         if !self.guard_passes(op, operands, &plan.matched)? {
-            plan.verdict = Verdict::Rejected;
+            plan.status = Status::Rejected;
             return Ok(plan);
         }
         match (&op.action, pinned) {
@@ -212,10 +207,10 @@ impl Stepper<'_> {
                 let row = self.masked(op.object, operands.inserted);
                 plan.writes.push(self.whole_write(op.object, identity, row));
             }
-            (RowAction::Insert, _) => plan.verdict = Verdict::Duplicate,
-            (RowAction::Upsert, _) if plan.matched.is_empty() => plan.verdict = Verdict::Duplicate,
+            (RowAction::Insert, _) => plan.status = Status::Duplicate,
+            (RowAction::Upsert, _) if plan.matched.is_empty() => plan.status = Status::Duplicate,
             (RowAction::Delete, _) => {
-                for &[identity, _] in &plan.matched {
+                for &Matched { identity, .. } in &plan.matched {
                     plan.writes.push(self.whole_write(op.object, identity, Value::ABSENT));
                 }
             }
@@ -226,10 +221,10 @@ impl Stepper<'_> {
         Ok(plan)
     }
 
-    fn guard_passes(&mut self, op: &RowOp, operands: Operands, matched: &[[Value; 2]]) -> Step<bool> {
+    fn guard_passes(&mut self, op: &RowOp, operands: Operands, matched: &[Matched]) -> Step<bool> {
         let Some(guard) = &op.guard else { return Ok(true) };
         let (expected, assigned) = (self.terms.parts(operands.expected), self.terms.parts(operands.assigned));
-        for &[_, row] in matched {
+        for &Matched { row, .. } in matched {
             let row = self.terms.parts(row);
             let mut compared = op.compare.iter().zip(expected);
             let equal = compared.try_fold(true, |all, (&(slot, _), &wanted)| {
@@ -257,10 +252,10 @@ impl Stepper<'_> {
         Ok(!matched.is_empty())
     }
 
-    fn observe_rows(&mut self, object: ObjectId, slots: &[(usize, usize)], matched: &[[Value; 2]]) -> Value {
+    fn observe_rows(&mut self, object: ObjectId, slots: &[(usize, usize)], matched: &[Matched]) -> Value {
         let mut observed = Row::from_elem(Value::DEAD, self.code.table(object).starts.len());
         for &(slot, _) in slots.iter().filter(|(_, var)| self.slice.is_live(*var)) {
-            let values: Row = matched.iter().map(|&[_, row]| self.terms.parts(row)[slot]).sorted().collect();
+            let values: Row = matched.iter().map(|&Matched { row, .. }| self.terms.parts(row)[slot]).sorted().collect();
             observed[slot] = match values[..] {
                 [] => Value::ABSENT,
                 [only] => only,
@@ -280,16 +275,16 @@ impl Stepper<'_> {
         self.terms.tuple(&row)
     }
 
-    fn whole_write(&mut self, object: ObjectId, identity: Value, row: Value) -> [Value; 5] {
+    fn whole_write(&mut self, object: ObjectId, identity: Value, row: Value) -> Write {
         let slots: Row = (0..self.code.table(object).starts.len()).map(Value::number).collect();
-        [Value::number(object.index()), identity, row, self.terms.tuple(&slots), Value::NONE]
+        Write { id: RowId::new(object, identity), row, slots: self.terms.tuple(&slots), bump: Value::NONE }
     }
 
     fn update(&mut self, view: View<'_>, op: &RowOp, assigned: Value, plan: &mut Plan) -> Step {
         let table = self.code.table(op.object);
         let slots: Row = op.assigned().map(|field| Value::number(field.slot)).sorted().collect();
         let slots = self.terms.tuple(&slots);
-        for [identity, row] in plan.matched.clone() {
+        for Matched { identity, row } in plan.matched.clone() {
             let mut fields = Row::from_slice(self.terms.parts(row));
             for (field, &value) in op.assigned().zip(self.terms.parts(assigned)) {
                 if self.slice.is_live(table.vars + field.slot) {
@@ -299,54 +294,41 @@ impl Stepper<'_> {
             let row = self.terms.tuple(&fields);
             let moved = if table.identity_changes { self.identity_of(op.object, row) } else { None };
             if let Some(moved) = moved.filter(|&moved| moved != identity) {
-                let planned = plan.writes.iter().any(|write| write[1] == moved);
+                let planned = plan.writes.iter().any(|write| write.id.identity == moved);
                 if planned || self.seen(view, op.object, moved, true)? != Value::ABSENT {
-                    plan.verdict = Verdict::Duplicate;
+                    plan.status = Status::Duplicate;
                 }
                 plan.writes.push(self.whole_write(op.object, identity, Value::ABSENT));
                 plan.writes.push(self.whole_write(op.object, moved, row));
             } else {
-                plan.writes.push([
-                    Value::number(op.object.index()),
-                    identity,
-                    row,
-                    slots,
-                    Value::bool(op.bumps_version),
-                ]);
+                let bump = Value::bool(op.bumps_version);
+                plan.writes.push(Write { id: RowId::new(op.object, identity), row, slots, bump });
             }
         }
         Ok(())
     }
 
     /// Adds a statement's writes to those of its transaction. A row that it created has no version to raise.
-    pub fn merge_writes(&mut self, writes: &mut SmallVec<[[Value; 5]; 4]>, plan: &Plan) {
+    pub fn merge_writes(&mut self, writes: &mut SmallVec<[Write; 4]>, plan: &Plan) {
         for &write in &plan.writes {
-            let Some(earlier) = writes.iter_mut().find(|earlier| earlier[..2] == write[..2]) else {
+            let Some(earlier) = writes.iter_mut().find(|earlier| earlier.id == write.id) else {
                 writes.push(write);
                 continue;
             };
-            let slots = self
-                .terms
-                .parts(write[3])
-                .iter()
-                .fold(earlier[3], |all, &slot| self.terms.include(all, [slot]));
-            let bump = if earlier[4].is_none() || write[4].is_none() {
-                Value::NONE
-            } else {
-                earlier[4].max(write[4])
-            };
-            *earlier = [write[0], write[1], write[2], slots, bump];
+            let slots = self.terms.parts(write.slots).iter();
+            let slots = slots.fold(earlier.slots, |all, &slot| self.terms.include(all, slot));
+            let whole = earlier.bump.is_none() || write.bump.is_none();
+            *earlier = Write { slots, bump: if whole { Value::NONE } else { earlier.bump.max(write.bump) }, ..write };
         }
     }
 
-    /// The row that a write leaves when it commits, and the slots that it sets.
-    pub fn settle(&mut self, [object, _, row, slots, bump]: [Value; 5]) -> (Value, Value) {
-        let table = self.code.table(ObjectId(object.index() as u32));
-        let version =
-            table.version.filter(|&slot| bump == Value::TRUE && self.slice.is_live(table.vars + slot));
-        let Some(slot) = version else { return (row, slots) };
-        let mut fields = Row::from_slice(self.terms.parts(row));
+    /// The write as it commits, with its version raised.
+    pub fn settle(&mut self, write: Write) -> Write {
+        let table = self.code.table(write.id.object());
+        let version = table.version.filter(|&slot| write.bump.is_true() && self.slice.is_live(table.vars + slot));
+        let Some(slot) = version else { return write };
+        let mut fields = Row::from_slice(self.terms.parts(write.row));
         fields[slot] = Value::number(fields[slot].index() + 1);
-        (self.terms.tuple(&fields), self.terms.include(slots, [Value::number(slot)]))
+        Write { row: self.terms.tuple(&fields), slots: self.terms.include(write.slots, Value::number(slot)), ..write }
     }
 }

@@ -2,20 +2,20 @@
 
 use super::{Obstacle, Step, Stepper, blocked};
 use crate::conseqa::system::code::layout::Slot;
+use crate::conseqa::system::record::Stimulus;
 use crate::conseqa::system::slice::Source;
 use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::world::{Flags, Job, Space, World};
 
 impl<'s> Stepper<'s> {
-    /// Records `[source, payload]`.
-    fn issued(&mut self, world: &World) -> &'s [[Value; 2]] {
+    fn issued(&mut self, world: &World) -> &'s [Stimulus] {
         self.terms.records(world.get(Space::ISSUED, Value::NONE))
     }
 
     /// The sources of the next stimulus. Stimuli are sent in any order, so one order of issue is enough.
     pub fn next_sources(&mut self, world: &World) -> std::ops::Range<usize> {
         let sources = &self.slice.sources;
-        let last = self.issued(world).last().map_or(0, |[source, _]| source.index());
+        let last = self.issued(world).last().map_or(0, |last| last.source.index());
         last.min(sources.partition_point(|source| !source.positioned))..sources.len()
     }
 
@@ -24,7 +24,7 @@ impl<'s> Stepper<'s> {
         self.world.budget.requests = left;
         let source = &self.slice.sources[index];
         let list = self.world.get(Space::ISSUED, Value::NONE);
-        let earlier = self.terms.records::<2>(list);
+        let earlier = self.terms.records::<Stimulus>(list);
         let mut fields = Row::new();
         for (slot, &live) in
             self.code.layouts[self.code.wiring.ports[source.port].schema].iter().zip(&source.live)
@@ -32,7 +32,7 @@ impl<'s> Stepper<'s> {
             let value = if live { self.draw(slot, earlier, &fields)? } else { Value::DEAD };
             fields.push(value);
         }
-        for &[other, payload] in earlier {
+        for &Stimulus { source: other, payload } in earlier {
             let payload = self.terms.parts(payload);
             self.keep_distinct((source, &fields), (&self.slice.sources[other.index()], payload))?;
         }
@@ -41,7 +41,7 @@ impl<'s> Stepper<'s> {
             return blocked(Obstacle::Identity(self.code.wiring.ports[source.port].endpoint));
         }
         let list =
-            if left == 0 { Value::NONE } else { self.terms.append(list, &[Value::number(index), payload]) };
+            if left == 0 { Value::NONE } else { self.terms.push(list, Stimulus { source: Value::number(index), payload }) };
         self.world.set(Space::ISSUED, Value::NONE, list);
         let handler = self.slice.consumers(source.port).next().expect("a source has a consumer");
         let mut job = Job { handler: handler as u32, place: earlier.len() as u32, payload, ..Job::default() };
@@ -70,7 +70,7 @@ impl<'s> Stepper<'s> {
         values
     }
 
-    fn draw(&mut self, slot: &Slot, earlier: &[[Value; 2]], drafted: &[Value]) -> Step<Value> {
+    fn draw(&mut self, slot: &Slot, earlier: &[Stimulus], drafted: &[Value]) -> Step<Value> {
         let (code, sort) = (self.code, &self.code.layouts.sorts[slot.sort]);
         if !sort.key {
             return Ok(self.own_value(slot, earlier, drafted));
@@ -82,18 +82,16 @@ impl<'s> Stepper<'s> {
                     .any(|other| other.sort == slot.sort)
             };
             let before =
-                earlier.iter().filter(|[source, _]| carries(&self.slice.sources[source.index()])).count();
+                earlier.iter().filter(|other| carries(&self.slice.sources[other.source.index()])).count();
             return Ok(Value::number(before + 1));
         }
-        // Atoms are alike until they are used, so the first unused one stands for the rest.
-        let atoms =
-            if self.slice.reduced { self.used(slot, earlier, drafted, Value::atom) + 1 } else { usize::MAX };
-        let values = self.domain(slot, atoms);
+        let used = self.used(slot, earlier, drafted, Value::atom);
+        let values = self.domain(slot, self.atoms_on_offer(used));
         let text = |me: &Self, option: usize| me.code.plain_text(values[option]).unwrap_or_default();
         Ok(values[self.choose(values.len(), |_| slot.label.clone(), text)?])
     }
 
-    fn own_value(&mut self, slot: &Slot, earlier: &[[Value; 2]], drafted: &[Value]) -> Value {
+    fn own_value(&mut self, slot: &Slot, earlier: &[Stimulus], drafted: &[Value]) -> Value {
         Value::own(slot.sort, self.used(slot, earlier, drafted, Value::own))
     }
 
@@ -101,13 +99,13 @@ impl<'s> Stepper<'s> {
     fn used(
         &mut self,
         slot: &Slot,
-        earlier: &[[Value; 2]],
+        earlier: &[Stimulus],
         drafted: &[Value],
         nth: fn(usize, usize) -> Value,
     ) -> usize {
         let taken: Row = earlier
             .iter()
-            .flat_map(|&[_, payload]| self.terms.parts(payload))
+            .flat_map(|other| self.terms.parts(other.payload))
             .chain(drafted)
             .copied()
             .collect();
@@ -127,7 +125,7 @@ impl<'s> Stepper<'s> {
             return blocked(Obstacle::Identity(port.endpoint));
         }
         if itertools::iproduct!(&new.0.keys, &old.0.keys).any(|(a, b)| a.0 == b.0 && agree(&a.1, &b.1)) {
-            self.assume(port.identity_ground)?;
+            self.assume(port.identity_fact)?;
         }
         Ok(())
     }

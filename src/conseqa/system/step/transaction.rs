@@ -2,57 +2,18 @@
 
 use smallvec::SmallVec;
 
-use super::rows::{Plan, Verdict};
+use super::rows::{Plan, Status};
 use super::{Obstacle, Step, Stepper, blocked};
-use crate::conseqa::model::{Isolation, ObjectId};
+use crate::conseqa::model::Isolation;
 use crate::conseqa::system::code::ir::{Body, CommitKey, Pc, RowAction, RowOp};
-use crate::conseqa::system::event::{Event, Operands};
-use crate::conseqa::system::ground::{Ground, Owner};
+use crate::conseqa::system::event::Event;
+use crate::conseqa::system::record::{Change, Lock, LoggedOp, Operands, RowId, RowVersion, Wait, Write};
+use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::world::{Flags, OpenTransaction, Space};
 use crate::finding::trace::{Ending, PremiseKind, StepKind};
 
-/// A statement as the log of its transaction keeps it.
-#[derive(Clone, Copy)]
-pub struct LoggedOp {
-    pub pc: Pc,
-    pub operands: Operands,
-    pub observed: Value,
-    /// It matched a row; for an upsert, it updated.
-    pub matched: bool,
-    pub wrote: bool,
-    /// How many watched commits it could see.
-    pub seen: usize,
-    pub clock: usize,
-}
-
-impl LoggedOp {
-    fn record(self) -> [Value; 10] {
-        let Operands { pattern, expected, assigned, inserted } = self.operands;
-        let [pc, seen, clock] = [self.pc, self.seen, self.clock].map(Value::number);
-        let [matched, wrote] = [self.matched, self.wrote].map(Value::bool);
-        [pc, pattern, expected, assigned, inserted, self.observed, matched, wrote, seen, clock]
-    }
-
-    fn from_record(record: &[Value; 10]) -> Self {
-        let [pc, pattern, expected, assigned, inserted, observed, matched, wrote, seen, clock] = *record;
-        Self {
-            pc: pc.index(),
-            operands: Operands { pattern, expected, assigned, inserted },
-            observed,
-            matched: matched == Value::TRUE,
-            wrote: wrote == Value::TRUE,
-            seen: seen.index(),
-            clock: clock.index(),
-        }
-    }
-}
-
-impl<'s> Stepper<'s> {
-    pub fn logged_ops(&mut self, log: Value) -> impl Iterator<Item = LoggedOp> + Clone + use<'s> {
-        self.terms.records(log).iter().map(LoggedOp::from_record)
-    }
-
+impl Stepper<'_> {
     fn open(&mut self) -> &mut OpenTransaction {
         &mut self.world.attempts[self.me].transaction
     }
@@ -84,8 +45,8 @@ impl<'s> Stepper<'s> {
     /// Takes the outputs and intents of an earlier commit with the same key, if there is one.
     fn recover(&mut self, index: usize, body: &Body) -> Step<bool> {
         let owner = Owner::Transaction(body.id);
-        let ground =
-            Ground::new(PremiseKind::Deduplication, owner, self.code.model[body.id].deduplication.origin);
+        let fact =
+            FactRef::new(PremiseKind::Deduplication, owner, self.code.model[body.id].deduplication.origin);
         let mut key = match &body.key {
             CommitKey::None => return Ok(false),
             CommitKey::By(key) => self.read_all(self.me, key),
@@ -101,7 +62,7 @@ impl<'s> Stepper<'s> {
         };
         let contended = (0..self.world.attempts.len()).any(holds_key);
         let unspecified = matches!(body.key, CommitKey::Payload);
-        if record.is_none() && !contended || unspecified && self.goes_badly(ground, "runs its body again")? {
+        if record.is_none() && !contended || unspecified && self.goes_badly(fact, "runs its body again")? {
             self.open().key = key;
             return Ok(false);
         }
@@ -124,19 +85,25 @@ impl<'s> Stepper<'s> {
         self.world.attempts[self.me].flags.set(Flags::OPEN, true);
         let isolation = self.code.model[body.id].isolation;
         Ok(match isolation.value {
-            _ if self.slice.reduced && self.part().hollow[index] => true,
+            _ if self.part().hollow[index] => true,
             Isolation::Serializable => true,
             Isolation::ReadCommitted => false,
             Isolation::Snapshot => {
-                self.open().seen = Value::number(self.history_length(index));
+                self.open().seen = self.history_length(index);
                 false
             }
             Isolation::Unspecified => {
-                let ground =
-                    Ground::new(PremiseKind::Isolation, Owner::Transaction(body.id), isolation.origin);
-                !self.goes_badly(ground, "runs with weak isolation")?
+                let fact =
+                    FactRef::new(PremiseKind::Isolation, Owner::Transaction(body.id), isolation.origin);
+                !self.goes_badly(fact, "runs with weak isolation")?
             }
         })
+    }
+
+    /// How many watched commits a statement of this body can see.
+    fn history_length(&mut self, index: usize) -> Value {
+        let goal = self.slice.goal;
+        Value::number(if self.part().logged[index] { goal.history_length(self) } else { 0 })
     }
 
     /// False if the attempt has left the transaction.
@@ -153,8 +120,8 @@ impl<'s> Stepper<'s> {
                 let rows = self.terms.list(&plan.matched);
                 self.emit(Event::Ran { pc, operands, rows })?;
             }
-            if plan.verdict != Verdict::Done {
-                return self.reject(index, op, plan.verdict).map(|()| false);
+            if plan.status != Status::Done {
+                return self.reject(index, op, plan.status).map(|()| false);
             }
             self.apply(index, pc, op, operands, &plan);
         }
@@ -174,7 +141,7 @@ impl<'s> Stepper<'s> {
             if !self.world.violated {
                 self.taking(StepKind::Abort);
                 // Their locks have made an attempt abort, which a crash would not undo.
-                for &[waiter, _] in self.terms.records(cycle) {
+                for &Wait { attempt: waiter, .. } in self.terms.records(cycle) {
                     self.leave_trace(waiter.index());
                 }
                 self.abort()?;
@@ -182,29 +149,26 @@ impl<'s> Stepper<'s> {
             return Ok(false);
         }
         let replaced = self.view(self.me).before;
-        for &[object, identity, old] in
-            replaced.iter().filter(|record| op.locks() && record[0].index() == op.object.index())
-        {
-            let new = self.world.get(Space::rows(ObjectId(object.index() as u32)), identity);
-            let written = plan.writes.iter().any(|write| write[1] == identity);
+        for &RowVersion { id, row: old } in replaced.iter().filter(|old| op.locks() && old.id.object() == op.object) {
+            let (new, written) = (self.world.row(id), plan.writes.iter().any(|write| write.id == id));
             if written || self.matches(op.object, old, pattern)? || self.matches(op.object, new, pattern)? {
                 let isolation = self.code.model[body.id].isolation.origin;
-                self.rely(Ground::new(PremiseKind::Isolation, Owner::Transaction(body.id), isolation));
+                self.rely(FactRef::new(PremiseKind::Isolation, Owner::Transaction(body.id), isolation));
                 return self.abort().map(|()| false);
             }
         }
         Ok(true)
     }
 
-    fn reject(&mut self, index: usize, op: &RowOp, verdict: Verdict) -> Step {
+    fn reject(&mut self, index: usize, op: &RowOp, status: Status) -> Step {
         let body = &self.handler().bodies[index];
-        let (owner, by_guard) = (Owner::Transaction(body.id), verdict == Verdict::Rejected);
+        let (owner, by_guard) = (Owner::Transaction(body.id), status == Status::Rejected);
         if !by_guard {
-            let ground = Ground::new(PremiseKind::DuplicateInsert, owner, self.code.model[body.id].origin);
-            if !matches!(op.action, RowAction::Insert) || !self.may_assume(ground) {
+            let fact = FactRef::new(PremiseKind::DuplicateInsert, owner, self.code.model[body.id].origin);
+            if !matches!(op.action, RowAction::Insert) || !self.may_assume(fact) {
                 return blocked(Obstacle::DuplicateInsert(owner));
             }
-            self.assume(ground)?;
+            self.assume(fact)?;
         }
         let arm = body.rejected.filter(|_| by_guard);
         self.emit(Event::Rejected { body: index, by_guard, refused: arm.is_none() })?;
@@ -235,13 +199,13 @@ impl<'s> Stepper<'s> {
             let pattern =
                 if creates { self.identity_pattern(op.object, operands.pattern) } else { operands.pattern };
             let lock = |pattern| {
-                [Value::number(op.object.index()), pattern, Value::bool(op.exclusive()), self.clock()]
+                Lock { object: Value::number(op.object.index()), pattern, exclusive: Value::bool(op.exclusive()), clock: self.clock() }
             };
             let moved = plan
                 .writes
                 .iter()
-                .filter(|write| plan.matched.iter().any(|row| row[0] != write[1]) && write[4].is_none());
-            let locks: SmallVec<[_; 2]> = moved.map(|write| write[2]).chain([pattern]).map(lock).collect();
+                .filter(|write| plan.matched.iter().any(|row| row.identity != write.id.identity) && write.bump.is_none());
+            let locks: SmallVec<[_; 2]> = moved.map(|write| write.row).chain([pattern]).map(lock).collect();
             open.locks = locks.into_iter().fold(open.locks, |held, lock| self.terms.include(held, lock));
         }
         if !plan.writes.is_empty() {
@@ -250,31 +214,28 @@ impl<'s> Stepper<'s> {
             open.writes = self.terms.list(&writes);
         }
         if self.part().logged[index] {
-            let seen = if open.seen.is_none() { self.history_length(index) } else { open.seen.index() };
-            let (matched, wrote) = (!plan.matched.is_empty(), !plan.writes.is_empty());
             let logged = LoggedOp {
-                pc,
+                pc: Value::number(pc),
                 operands,
                 observed: plan.observed,
-                matched,
-                wrote,
-                seen,
-                clock: self.world.clock,
+                matched: Value::bool(!plan.matched.is_empty()),
+                wrote: Value::bool(!plan.writes.is_empty()),
+                seen: if open.seen.is_none() { self.history_length(index) } else { open.seen },
+                clock: self.clock(),
             };
-            open.log = self.terms.append(open.log, &logged.record());
+            open.log = self.terms.push(open.log, logged);
         }
         *self.open() = open;
     }
 
     fn commit(&mut self, index: usize, body: &Body) -> Step {
         let open = *self.open();
-        let mut changes: SmallVec<[[Value; 5]; 4]> = SmallVec::new();
-        for &write in self.terms.records::<5>(open.writes) {
-            let (object, identity) = (ObjectId(write[0].index() as u32), write[1]);
-            let (old, (new, slots)) = (self.world.get(Space::rows(object), identity), self.settle(write));
-            self.world.set(Space::rows(object), identity, new);
-            self.hide_from_snapshots(object, identity, old);
-            changes.push([write[0], identity, old, new, slots]);
+        let mut changes: SmallVec<[Change; 4]> = SmallVec::new();
+        for &write in self.terms.records::<Write>(open.writes) {
+            let (old, Write { id, row: new, slots, .. }) = (self.world.row(write.id), self.settle(write));
+            self.world.set(Space::rows(id.object()), id.identity, new);
+            self.hide_from_snapshots(id, old);
+            changes.push(Change { id, old, new, slots });
             if !self.part().markable.is_empty() && new != Value::ABSENT {
                 let fields = self.terms.parts(new);
                 let stored = self.terms.parts(slots).iter().map(|slot| fields[slot.index()]);
@@ -307,25 +268,16 @@ impl<'s> Stepper<'s> {
     }
 
     /// Keeps the old row for each open snapshot that could look at it.
-    fn hide_from_snapshots(&mut self, object: ObjectId, identity: Value, old: Value) {
-        for other in
-            (0..self.world.attempts.len()).filter(|&other| other != self.me).collect::<SmallVec<[_; 8]>>()
-        {
-            let attempt = self.world.attempts[other];
-            let looks = |body: &Body| body.row_ops().any(|op| op.object == object);
-            if !attempt.transaction.seen.is_none()
-                && self.handler_of(other).body_at(attempt.pc()).is_some_and(looks)
+    fn hide_from_snapshots(&mut self, id: RowId, row: Value) {
+        let me = self.me;
+        for other in (0..self.world.attempts.len()).filter(|&other| other != me) {
+            let (open, pc) = (self.world.attempts[other].transaction, self.world.attempts[other].pc());
+            let looks = |body: &Body| body.row_ops().any(|op| op.object == id.object());
+            if !open.seen.is_none()
+                && self.handler_of(other).body_at(pc).is_some_and(looks)
+                && self.terms.records::<RowVersion>(open.before).iter().all(|known| known.id != id)
             {
-                let record = [Value::number(object.index()), identity, old];
-                if !self
-                    .terms
-                    .records::<3>(attempt.transaction.before)
-                    .iter()
-                    .any(|known| known[..2] == record[..2])
-                {
-                    self.world.attempts[other].transaction.before =
-                        self.terms.include(attempt.transaction.before, record);
-                }
+                self.world.attempts[other].transaction.before = self.terms.include(open.before, RowVersion { id, row });
             }
         }
     }

@@ -1,13 +1,12 @@
 //! Deliveries, their order, and what lets an attempt start.
 
-use super::{Obstacle, Sightings, Step, Stepper, blocked};
+use super::{Obstacle, Coverage, Step, Stepper, blocked};
 use crate::conseqa::model::{Delivery, EffectId, EffectKind, Generation, Retry};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::code::ir::{Allowed, Gate, Handler};
 use crate::conseqa::system::code::wiring::PortId;
 use crate::conseqa::system::event::Event;
-use crate::conseqa::system::goal::Goal;
-use crate::conseqa::system::ground::{Ground, Owner};
+use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::world::{Attempt, Flags, Job, Space, World};
 use crate::finding::trace::{Cause, PremiseKind, StepKind};
@@ -20,34 +19,34 @@ impl Code<'_> {
 
     /// Whether a job can have another attempt.
     pub fn repeat(&self, job: &Job) -> Allowed {
-        match self.repeat_fact(job) {
-            (ground, Some(true)) => Allowed::Yes(ground),
+        match self.declared_repeat(job) {
+            (fact, Some(true)) => Allowed::Yes(fact),
             (_, Some(false)) => Allowed::No,
-            (ground, None) => Allowed::If(ground),
+            (fact, None) => Allowed::If(fact),
         }
     }
 
-    pub fn repeat_ground(&self, job: &Job) -> Ground {
-        self.repeat_fact(job).0
+    pub fn repeat_fact(&self, job: &Job) -> FactRef {
+        self.declared_repeat(job).0
     }
 
-    fn repeat_fact(&self, job: &Job) -> (Ground, Option<bool>) {
+    fn declared_repeat(&self, job: &Job) -> (FactRef, Option<bool>) {
         let id = self.handlers[job.handler()].input;
         let input = &self.model[id];
         if let Some(message) = input.message() {
             let delivery = message.delivery;
             let declared =
                 (delivery.value != Delivery::Unspecified).then_some(delivery.value == Delivery::AtLeastOnce);
-            return (Ground::new(PremiseKind::Delivery, Owner::Input(id), delivery.origin), declared);
+            return (FactRef::new(PremiseKind::Delivery, Owner::Input(id), delivery.origin), declared);
         }
         let Some(effect) = job.effect.get().map(|index| EffectId(index as u32)) else {
-            return (Ground::new(PremiseKind::Caller, Owner::Input(id), input.origin), Some(true));
+            return (FactRef::new(PremiseKind::Caller, Owner::Input(id), input.origin), Some(true));
         };
         let EffectKind::Request { retry, .. } = self.model[effect].kind else {
             unreachable!("a request sent it")
         };
         let declared = (retry.value != Retry::Unspecified).then_some(retry.value == Retry::MayRepeat);
-        (Ground::new(PremiseKind::Retry, Owner::Effect(effect), retry.origin), declared)
+        (FactRef::new(PremiseKind::Retry, Owner::Effect(effect), retry.origin), declared)
     }
 }
 
@@ -56,7 +55,7 @@ impl Stepper<'_> {
         match self.code.repeat(job) {
             Allowed::No => false,
             Allowed::Yes(_) => true,
-            Allowed::If(ground) => !job.is_given_up() && self.slice.doubts.allow(ground),
+            Allowed::If(fact) => !job.is_given_up() && self.slice.assumptions.allow(fact),
         }
     }
 
@@ -85,31 +84,15 @@ impl Stepper<'_> {
                 continue;
             }
             let awaited = matches!(self.code.repeat(&job), Allowed::Yes(_))
-                || matches!(self.slice.goal, Goal::Ordering(..));
+                || self.slice.touches.deliveries;
             let blocks = !job.queue.is_none() && awaited;
             // A replay keeps the job, to say why it cannot start.
             if !blocks && self.world.clock == 0 {
                 self.drop_job(at);
             }
         }
-        if self.slice.reduced {
-            self.clear_dead_flags();
-        }
+        self.clear_dead_flags();
         self.world.compact();
-    }
-
-    fn clear_dead_flags(&mut self) {
-        for job in self.world.jobs.iter_mut().filter(|job| job.flags.has(Flags::STARTED)) {
-            job.flags.set(Flags::STIMULUS, false);
-            job.flags.set(Flags::HANDED_OVER, false);
-            if self.world.budget.duplicates == 0 {
-                job.flags.set(Flags::RETIRED, false);
-            }
-            // Only a job that has a place in a queue can be lost, and only then does its completion count.
-            if !job.flags.has(Flags::LOST) && job.queue.is_none() {
-                job.flags.set(Flags::COMPLETED, false);
-            }
-        }
     }
 
     fn drop_job(&mut self, job: usize) {
@@ -202,11 +185,11 @@ impl Stepper<'_> {
     }
 
     /// The assumption under which a message that has had an attempt gets one for another publication.
-    fn second_copy(&mut self, job: &Job) -> Option<Ground> {
+    fn second_copy(&mut self, job: &Job) -> Option<FactRef> {
         let port = &self.code.wiring.ports[self.code.wiring.port_of[job.handler()]];
-        let redelivery = if let Allowed::If(ground) = self.code.repeat(job) { Some(ground) } else { None };
-        let two_messages = port.identity.is_none().then_some(port.identity_ground);
-        redelivery.into_iter().chain(two_messages).find(|&ground| self.may_assume(ground))
+        let redelivery = if let Allowed::If(fact) = self.code.repeat(job) { Some(fact) } else { None };
+        let two_messages = port.identity.is_none().then_some(port.identity_fact);
+        redelivery.into_iter().chain(two_messages).find(|&fact| self.may_assume(fact))
     }
 
     pub(super) fn start(&mut self, at: usize) -> Step {
@@ -233,7 +216,7 @@ impl Stepper<'_> {
         self.slice.gates(job.handler()).try_for_each(|gate| self.pass_gate(&job, gate))?;
         let mut attempt =
             Attempt { job: at as u32, lineage: job.lineage, uid: self.fresh_uid(), ..Attempt::default() };
-        attempt.flags.set(Flags::FRESH, self.slice.reduced && self.slice.may_go_stale(job.handler()));
+        attempt.flags.set(Flags::FRESH, self.marks_fresh(job.handler()));
         self.world.attempts.push(attempt);
         self.act_as(self.world.attempts.len() - 1);
         // Elsewhere a crash before any step only starts the same attempt again.
@@ -257,7 +240,7 @@ impl Stepper<'_> {
         let copy = self.second_copy(&job);
         match (self.world.get(delivered, job.message).is_none(), copy) {
             (true, _) => self.world.set(delivered, job.message, Value::TRUE),
-            (false, Some(ground)) => self.assume(ground)?,
+            (false, Some(fact)) => self.assume(fact)?,
             (false, None) => return blocked(Obstacle::NoRepeat(Owner::Input(handler.input))),
         }
         for other in (0..self.world.jobs.len()).filter(|_| copy.is_none()) {
@@ -277,8 +260,8 @@ impl Stepper<'_> {
         let job = self.world.jobs[at];
         let handler = &self.code.handlers[job.handler()];
         match self.code.repeat(&job) {
-            Allowed::Yes(ground) => self.rely(ground),
-            Allowed::If(ground) if !job.is_given_up() => self.assume(ground)?,
+            Allowed::Yes(fact) => self.rely(fact),
+            Allowed::If(fact) if !job.is_given_up() => self.assume(fact)?,
             _ => return blocked(Obstacle::NoRepeat(Owner::Input(handler.input))),
         }
         if self.code.redelivers_one_at_a_time(handler)
@@ -309,8 +292,8 @@ impl Stepper<'_> {
             _ => !self.world.jobs[other].flags.has(Flags::STARTED),
         };
         let overtakes = (0..self.world.jobs.len()).any(|other| ahead(self, other) && waits_for(other));
-        if !queue.doubts.is_empty() && overtakes {
-            return queue.doubts.iter().try_for_each(|&doubt| self.assume(doubt));
+        if !queue.unspecified.is_empty() && overtakes {
+            return queue.unspecified.iter().try_for_each(|&fact| self.assume(fact));
         }
         if let Allowed::Yes(_) = repeat {
             return if overtakes { blocked(Obstacle::Order(Owner::Input(handler.input))) } else { Ok(()) };
@@ -325,8 +308,8 @@ impl Stepper<'_> {
     fn pass(&mut self, at: usize) -> Step {
         let job = self.world.jobs[at];
         if !job.flags.has(Flags::STARTED) {
-            if let Allowed::If(ground) = self.code.repeat(&job) {
-                self.assume(ground)?;
+            if let Allowed::If(fact) = self.code.repeat(&job) {
+                self.assume(fact)?;
             }
             self.world.jobs[at].flags.set(Flags::GONE, true);
         }
@@ -347,10 +330,10 @@ impl Stepper<'_> {
                 inside += u64::from(same.is_some_and(|same| self.project(other.payload, &same.key) == key));
             }
         }
-        match &gate.doubts[..] {
+        match &gate.unspecified[..] {
             _ if inside < gate.limit => Ok(()),
             [] => blocked(Obstacle::Concurrency(gate.owner)),
-            doubts => doubts.iter().try_for_each(|&doubt| self.assume(doubt)),
+            unspecified => unspecified.iter().try_for_each(|&fact| self.assume(fact)),
         }
     }
 
@@ -358,7 +341,7 @@ impl Stepper<'_> {
     pub(super) fn extend_route(&mut self, site: Value) -> Option<Value> {
         let route = self.world.job_of(self.me).route;
         if self.terms.parts(route).iter().filter(|&&passed| passed == site).count() >= 2 {
-            self.sightings.add(Sightings::CYCLE_CUT);
+            self.coverage.add(Coverage::CYCLE_CUT);
             return None;
         }
         Some(self.terms.append(route, &[site]))

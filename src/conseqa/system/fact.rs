@@ -52,13 +52,13 @@ impl Owner {
 
 /// One fact of one declaration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ground {
+pub struct FactRef {
     pub kind: PremiseKind,
     pub owner: Owner,
     pub origin: Origin,
 }
 
-impl Ground {
+impl FactRef {
     pub fn new(kind: PremiseKind, owner: Owner, origin: Origin) -> Self {
         Self { kind, owner, origin }
     }
@@ -70,18 +70,18 @@ impl Ground {
 
 /// Which unspecified facts may go the bad way.
 #[derive(Clone, Debug)]
-pub enum Doubts {
+pub enum Assumptions {
     All,
     Only(Vec<(PremiseKind, Owner)>),
 }
 
-impl Doubts {
+impl Assumptions {
     pub const NONE: Self = Self::Only(Vec::new());
 
-    pub fn allow(&self, ground: Ground) -> bool {
+    pub fn allow(&self, fact: FactRef) -> bool {
         match self {
             Self::All => true,
-            Self::Only(allowed) => allowed.contains(&ground.topic()),
+            Self::Only(allowed) => allowed.contains(&fact.topic()),
         }
     }
 

@@ -1,9 +1,8 @@
 //! The actors of one state, and who can get in whose way.
 
 use super::roles::Roles;
-use super::{Actor, Outlook};
+use super::{Actor, FootprintTable};
 use crate::conseqa::system::code::ir::Op;
-use crate::conseqa::system::goal::Goal;
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::world::{Flags, Link, Space, World};
 
@@ -28,7 +27,7 @@ pub struct Member {
     meets: Group,
 }
 
-pub struct Cast<'a> {
+pub struct ConflictGraph<'a> {
     roles: Roles<'a>,
     pub members: Vec<Member>,
     /// The actors that can still do something that the monitor looks at.
@@ -37,9 +36,9 @@ pub struct Cast<'a> {
     keys_certain: bool,
 }
 
-impl<'a> Cast<'a> {
-    pub fn new(outlook: &'a Outlook) -> Self {
-        Self { roles: Roles::new(outlook), members: Vec::new(), watched: 0, keys_certain: true }
+impl<'a> ConflictGraph<'a> {
+    pub fn new(footprints: &'a FootprintTable) -> Self {
+        Self { roles: Roles::new(footprints), members: Vec::new(), watched: 0, keys_certain: true }
     }
 
     /// False if there are more actors than a group can hold.
@@ -51,10 +50,10 @@ impl<'a> Cast<'a> {
         if self.members.len() > Group::BITS as usize {
             return false;
         }
-        let outlook = self.roles.outlook;
+        let footprints = self.roles.footprints;
         self.watched = 0;
         self.keys_certain =
-            !(outlook.entangled && outlook.has_made_keys) || world.entries(Space::EQUAL).is_empty();
+            !(footprints.entangled && footprints.has_made_keys) || world.entries(Space::EQUAL).is_empty();
         for (at, member) in self.members.iter_mut().enumerate() {
             member.role = self.roles.number(stepper, world, member.actor);
             let role = &self.roles.list[member.role];
@@ -74,7 +73,7 @@ impl<'a> Cast<'a> {
             self.members[at].depends = depends;
             self.members[at].meets |= meets;
         }
-        if stepper.slice.goal.hazard().is_some() && !stepper.slice.situation_seen {
+        if stepper.slice.is_hazard && !stepper.slice.situation_seen {
             // Any attempt of a subject makes a hazard more than vacuous, even one that can do no harm.
             self.watched = self.everyone();
         } else if self.is_past_interruptions(stepper, world) {
@@ -85,10 +84,10 @@ impl<'a> Cast<'a> {
 
     /// A failure to recover needs an interruption, which is either remembered or still to come.
     fn is_past_interruptions(&self, stepper: &mut Stepper<'a>, world: &World) -> bool {
-        let (outlook, budget) = (self.roles.outlook, world.budget);
-        matches!(stepper.slice.goal, Goal::Recoverability { .. } | Goal::LostWork(_))
-            && !(budget.crashes > 0 || outlook.abandons || outlook.aborts && budget.aborts > 0)
-            && !stepper.recalls_interruption(world)
+        let (footprints, budget) = (self.roles.footprints, world.budget);
+        let goal = stepper.slice.goal;
+        !(budget.crashes > 0 || footprints.abandons || footprints.aborts && budget.aborts > 0)
+            && !goal.outlasts_interruptions(stepper, world)
     }
 
     pub fn everyone(&self) -> Group {
@@ -101,7 +100,7 @@ impl<'a> Cast<'a> {
     }
 
     /// The actor, and everyone with whom it is connected at all.
-    pub fn circle(&self, seed: usize) -> Group {
+    pub fn component(&self, seed: usize) -> Group {
         self.close(1 << seed, |member| member.meets)
     }
 
@@ -114,9 +113,9 @@ impl<'a> Cast<'a> {
         group
     }
 
-    /// Removes all actors but those of a circle.
-    pub fn keep(&self, circle: Group, stepper: &mut Stepper<'a>, world: &mut World) {
-        let kept = || members(circle).map(|at| &self.members[at]);
+    /// Removes all actors but those of a component.
+    pub fn keep(&self, component: Group, stepper: &mut Stepper<'a>, world: &mut World) {
+        let kept = || members(component).map(|at| &self.members[at]);
         for (at, job) in world.jobs.iter_mut().enumerate() {
             let head = Space::queue_head(stepper.code.handlers[job.handler()].input);
             let queue = stepper.terms.parts(job.queue);
@@ -124,7 +123,7 @@ impl<'a> Cast<'a> {
             let stays = kept().any(|member| member.job == at) || !queue.is_empty() && kept().any(in_the_way);
             job.flags.set(Flags::GONE, !stays);
         }
-        for at in members(self.everyone() & !circle) {
+        for at in members(self.everyone() & !component) {
             if let Actor::Attempt(at) = self.members[at].actor {
                 world.attempts[at].flags.set(Flags::GONE, true);
             }

@@ -5,13 +5,13 @@ use super::footprint::Footprint;
 use crate::conseqa::model::Isolation;
 use crate::conseqa::system::code::ir::{HandlerId, Op, Pc};
 use crate::conseqa::system::code::provenance::Known;
-use crate::conseqa::system::goal::Goal;
+use crate::conseqa::system::goal::Notes;
 use crate::conseqa::system::slice::Slice;
 use crate::conseqa::system::value::Value;
 use crate::conseqa::system::world::Space;
 
 #[derive(Clone, Default)]
-pub struct HandlerOutlook {
+pub struct HandlerFootprints {
     pub start: Footprint,
     /// A crash, or going stale.
     pub fault: Footprint,
@@ -28,8 +28,8 @@ pub struct HandlerOutlook {
     pub after_publish: Footprint,
 }
 
-pub struct Outlook {
-    pub handlers: Vec<HandlerOutlook>,
+pub struct FootprintTable {
+    pub handlers: Vec<HandlerFootprints>,
     /// Something other than a crash can interrupt an attempt.
     pub aborts: bool,
     /// Some step can decide that a value which serves as a key equals another. Then no key is certain.
@@ -42,7 +42,7 @@ pub struct Outlook {
     pub monitor_joins: bool,
 }
 
-impl Outlook {
+impl FootprintTable {
     pub fn new(slice: &Slice<'_>) -> Self {
         let code = slice.code;
         let mut bodies = slice
@@ -55,17 +55,17 @@ impl Outlook {
         let subjects = slice.members.iter().filter(|&&id| slice.parts[id].subject);
         let abandons =
             subjects.flat_map(|&id| &code.handlers[id].code).any(|instr| matches!(instr.op, Op::Abandon));
-        let handlers = vec![HandlerOutlook::default(); code.handlers.len()];
-        let monitor_joins = !matches!(slice.goal, Goal::StaleReplay(_) | Goal::Deadlock(_));
-        let mut outlook =
+        let handlers = vec![HandlerFootprints::default(); code.handlers.len()];
+        let monitor_joins = slice.touches.notes != Notes::ThroughStorage;
+        let mut footprints =
             Self { handlers, aborts, abandons, monitor_joins, entangled: false, has_made_keys: false };
         let cyclic = slice.members.iter().any(|&id| code.handlers[id].calls().any(|(_, call)| call.cyclic));
         let size =
-            |outlook: &Self| slice.members.iter().map(|&id| outlook.handlers[id].whole.size()).sum::<usize>();
+            |footprints: &Self| slice.members.iter().map(|&id| footprints.handlers[id].whole.size()).sum::<usize>();
         loop {
-            let before = size(&outlook);
-            slice.members.iter().rev().for_each(|&id| outlook.handlers[id] = outlook.of_handler(slice, id));
-            if !cyclic || size(&outlook) == before {
+            let before = size(&footprints);
+            slice.members.iter().rev().for_each(|&id| footprints.handlers[id] = footprints.of_handler(slice, id));
+            if !cyclic || size(&footprints) == before {
                 break;
             }
         }
@@ -75,17 +75,17 @@ impl Outlook {
             let mut publish = Footprint::default();
             arrival(slice, source.port, &same, &mut publish);
             let mut after = publish.clone();
-            slice.consumers(source.port).for_each(|consumer| after.absorb(&outlook.handlers[consumer].whole));
+            slice.consumers(source.port).for_each(|consumer| after.absorb(&footprints.handlers[consumer].whole));
             let first =
-                &mut outlook.handlers[slice.consumers(source.port).next().expect("a source has a consumer")];
+                &mut footprints.handlers[slice.consumers(source.port).next().expect("a source has a consumer")];
             (first.publish, first.after_publish) = (publish, after);
         }
-        outlook.entangled = slice.members.iter().any(|&id| outlook.handlers[id].whole.writes(Space::EQUAL));
-        outlook.has_made_keys = slice.members.iter().any(|&id| outlook.handlers[id].whole.has_made_keys());
-        outlook
+        footprints.entangled = slice.members.iter().any(|&id| footprints.handlers[id].whole.writes(Space::EQUAL));
+        footprints.has_made_keys = slice.members.iter().any(|&id| footprints.handlers[id].whole.has_made_keys());
+        footprints
     }
 
-    fn of_handler(&self, slice: &Slice<'_>, id: HandlerId) -> HandlerOutlook {
+    fn of_handler(&self, slice: &Slice<'_>, id: HandlerId) -> HandlerFootprints {
         let accesses = Accesses::new(slice, id);
         let handler = accesses.handler;
         let blank = vec![Footprint::default(); handler.code.len()];
@@ -109,14 +109,14 @@ impl Outlook {
         }
         let mut whole = rest[0].clone();
         [&start.now, &start.also].into_iter().for_each(|footprint| whole.absorb(footprint));
-        HandlerOutlook {
+        HandlerFootprints {
             start: start.now,
             fault: ending.now,
             step,
             rest,
             task,
             whole,
-            ..HandlerOutlook::default()
+            ..HandlerFootprints::default()
         }
     }
 

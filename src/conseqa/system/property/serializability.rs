@@ -1,0 +1,103 @@
+//! Transaction serializability: the commits around a transaction could have run one at a time.
+
+use itertools::Itertools;
+
+use crate::conseqa::model::{Isolation, TransactionId};
+use crate::conseqa::system::code::Code;
+use crate::conseqa::system::code::ir::{Body, HandlerId, RowAction};
+use crate::conseqa::system::event::{Detail, Event, Parties};
+use crate::conseqa::system::fact::Owner;
+use crate::conseqa::system::goal::{Property, Touches};
+use crate::conseqa::system::monitor::{dependencies, history};
+use crate::conseqa::system::slice::Slice;
+use crate::conseqa::system::step::{Step, Stepper};
+use crate::finding::trace::Bounds;
+
+pub struct Serializability(pub TransactionId);
+
+impl Serializability {
+    /// Adds a commit to the history and looks for an anomaly. True if the subject conflicts with another.
+    pub fn check(&self, step: &mut Stepper<'_>, event: Event) -> Step<bool> {
+        let Some(history) = history::record(step, event) else { return Ok(false) };
+        let edges = dependencies::between(step, &history)?;
+        let is_subject = |at: usize| history[at].body.id == self.0;
+        let cycles = (0..history.len()).filter(|&at| is_subject(at)).filter_map(|at| dependencies::cycle(&edges, at));
+        if let Some(cycle) = cycles.min_by_key(Vec::len)
+            && !history::has_serial_order(step, &history)?
+        {
+            step.violate(Owner::Transaction(self.0), None, Detail::Anomaly(cycle), sentence);
+        }
+        Ok(edges.iter().any(|edge| is_subject(edge.from) || is_subject(edge.to)))
+    }
+}
+
+impl Property for Serializability {
+    fn subjects(&self, code: &Code<'_>) -> Vec<HandlerId> {
+        code.handlers_running(self.0, |_| true)
+    }
+
+    /// Follows every transaction that shares an object with the subject, or with one that does.
+    fn watch(&self, slice: &mut Slice<'_>, subjects: &[HandlerId]) {
+        let code = slice.code;
+        let own = |&id: &HandlerId| {
+            code.handlers[id].bodies.iter().positions(|body| body.id == self.0).map(move |at| (id, at))
+        };
+        let mut pending = subjects.iter().flat_map(own).collect_vec();
+        while let Some((id, index)) = pending.pop() {
+            slice.include(id);
+            if std::mem::replace(&mut slice.parts[id].logged[index], true) {
+                continue;
+            }
+            let body = &code.handlers[id].bodies[index];
+            slice.parts[id].watched[body.commit] = true;
+            slice.need(body.positions.iter().flat_map(|(key, position)| key.iter().chain([position])).copied());
+            for op in body.row_ops() {
+                if let RowAction::Read { slots, .. } = &op.action {
+                    slice.need_vars(slots.iter().map(|(_, var)| *var));
+                }
+                slice.need_vars(op.produced().map(|field| code.table(op.object).vars + field.slot));
+                slice.need_object(op.object);
+                if !slice.followed_objects.put(op.object.index()) {
+                    pending.extend(code.bodies_on(op.object));
+                }
+            }
+        }
+    }
+
+    fn can_violate(&self, slice: &Slice<'_>, _: &[HandlerId]) -> bool {
+        let logged = |&id: &HandlerId| {
+            let bodies = slice.code.handlers[id].bodies.iter().zip(&slice.parts[id].logged);
+            bodies.filter_map(|(body, &logged)| logged.then_some(body))
+        };
+        let is_one_step = |body: &Body| match slice.code.model[body.id].isolation.value {
+            Isolation::Serializable => true,
+            Isolation::Unspecified => !slice.assumptions.any(),
+            Isolation::ReadCommitted | Isolation::Snapshot => false,
+        };
+        !slice.members.iter().flat_map(logged).all(is_one_step)
+    }
+
+    fn touches(&self) -> Touches {
+        Touches { ordered: true, others: true, ..Touches::default() }
+    }
+
+    fn observe(&self, step: &mut Stepper<'_>, event: Event) -> Step {
+        if self.check(step, event)? {
+            step.situation();
+        }
+        Ok(())
+    }
+
+    fn history_length(&self, step: &mut Stepper<'_>) -> usize {
+        history::length(step)
+    }
+
+    fn situation(&self, _: Bounds) -> (&'static str, &'static str) {
+        ("two commits that conflict", "Raise --requests")
+    }
+}
+
+fn sentence(Parties { anomaly, members, .. }: &Parties<'_>) -> String {
+    let (first, rest) = anomaly.split_at(1);
+    format!("{}{rest}: {members} give a result that they could not give one at a time.", first.to_uppercase())
+}
