@@ -4,6 +4,7 @@ mod id;
 pub mod outline;
 pub mod run;
 mod subject;
+pub(crate) mod anomaly;
 pub mod trace;
 
 use serde::{Deserialize, Serialize};

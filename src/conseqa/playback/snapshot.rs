@@ -9,7 +9,8 @@ use super::wording::Wording;
 use crate::conseqa::model::ObjectId;
 use crate::conseqa::system::record::{Lock, RowId, Write};
 use crate::conseqa::system::value::{Kind, Value};
-use crate::conseqa::system::world::{Flags, Space, World};
+use crate::conseqa::system::space::Space;
+use crate::conseqa::system::world::{Flags, World};
 use crate::finding::trace::{Change, Fields, ItemKind};
 
 pub type Snapshot = BTreeMap<(ItemKind, String), Fields>;

@@ -1,5 +1,6 @@
 //! The successors of a state, with or without reduction.
 
+use super::audit;
 use super::code::ir::Op;
 use super::event::Log;
 use super::reduce::{Actor, ConflictGraph, Group, FootprintTable, members};
@@ -47,6 +48,8 @@ pub struct Expander<'s> {
     pub stepper: Stepper<'s>,
     /// `None` without reduction.
     graph: Option<Box<ConflictGraph<'s>>>,
+    #[cfg(test)]
+    auditor: Option<super::reduce::Auditor<'s>>,
     pool: Pool,
     current: Next,
 }
@@ -64,6 +67,8 @@ impl<'s> Expander<'s> {
         Self {
             stepper,
             graph: footprints.map(|footprints| Box::new(ConflictGraph::new(footprints))),
+            #[cfg(test)]
+            auditor: footprints.map(super::reduce::Auditor::new),
             pool: Pool::default(),
             current: Next::default(),
         }
@@ -231,7 +236,11 @@ impl<'s> Expander<'s> {
         let before = self.pool.len;
         let pool = &mut self.pool;
         let mut certain = true;
+        #[cfg(test)]
+        self.auditor.iter_mut().for_each(|auditor| auditor.begin(&mut self.stepper, world, action));
         self.stepper.outcomes(world, action, |stepper, result| {
+            #[cfg(test)]
+            self.auditor.iter().for_each(|auditor| auditor.check(stepper, world, action));
             certain &= stepper.free && !matches!(result, Err(Halt::Blocked(_)));
             if result.is_ok() {
                 let next = pool.push();
@@ -249,6 +258,7 @@ impl<'s> Expander<'s> {
             }
             pool.len < pool.enough
         });
+        audit::exchange(None);
         certain && self.pool.len > before
     }
 }

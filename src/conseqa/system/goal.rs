@@ -71,6 +71,8 @@ pub struct Touches {
     pub endings: bool,
     /// It learns something from an attempt that crashes before its first step.
     pub empty_attempts: bool,
+    /// It runs past statements again, so no row may be forgotten.
+    pub old_rows: bool,
 }
 
 /// What a monitor files its notes under.

@@ -1,5 +1,6 @@
 //! What a model does when it runs, as a transition system. `docs/semantics.md` says the same in words.
 
+mod audit;
 pub mod code;
 pub mod event;
 mod expand;
@@ -11,6 +12,7 @@ pub mod property;
 pub mod record;
 mod reduce;
 pub mod slice;
+pub mod space;
 pub mod step;
 pub mod value;
 pub mod world;

@@ -4,100 +4,10 @@ use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
 use super::code::ir::{HandlerId, Pc};
-use super::fact::Owner;
+use super::audit::{self, Mode};
+use super::space::Space;
 use super::record::RowId;
 use super::value::Value;
-use crate::conseqa::model::{EffectId, InputId, ObjectId, TransactionId};
-
-/// A part of the shared state: one kind of entry in memory, or something else that steps compete for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
-#[repr(transparent)]
-pub struct Space(u64);
-
-impl Space {
-    /// Opaque values that were decided to equal another value.
-    pub const EQUAL: Self = Self::new(1, 0);
-    pub const UNEQUAL: Self = Self::new(2, 0);
-    /// Values that an attempt stored after it passed a condition.
-    pub const MARKS: Self = Self::new(3, 0);
-    /// The stimuli so far.
-    pub const ISSUED: Self = Self::new(4, 0);
-    /// What the monitor remembers.
-    pub const WATCH: Self = Self::new(5, 0);
-    /// Who waits for whom.
-    pub const WAITS: Self = Self::new(6, 0);
-    /// The arms that unspecified conditions took.
-    pub const CONDITIONS: Self = Self::new(7, 0);
-
-    const fn new(kind: u64, index: u32) -> Self {
-        Self(kind << 32 | index as u64)
-    }
-
-    pub fn rows(object: ObjectId) -> Self {
-        Self::new(8, object.0)
-    }
-
-    pub fn locks(object: ObjectId) -> Self {
-        Self::new(9, object.0)
-    }
-
-    /// The partial selectors that have ranged over an object.
-    pub fn scans(object: ObjectId) -> Self {
-        Self::new(10, object.0)
-    }
-
-    pub fn commits(transaction: TransactionId) -> Self {
-        Self::new(11, transaction.0)
-    }
-
-    pub fn results(effect: EffectId) -> Self {
-        Self::new(12, effect.0)
-    }
-
-    /// The messages that have had an attempt, where delivery is not at least once.
-    pub fn delivered(input: InputId) -> Self {
-        Self::new(13, input.0)
-    }
-
-    pub fn queue_tail(input: InputId) -> Self {
-        Self::new(14, input.0)
-    }
-
-    pub fn queue_head(input: InputId) -> Self {
-        Self::new(15, input.0)
-    }
-
-    /// The payload that each identity of a channel or request input stands for.
-    pub fn identities(endpoint: Owner) -> Self {
-        Self::owned(16, endpoint)
-    }
-
-    pub fn gate(owner: Owner, part: usize) -> Self {
-        Self::owned(24 + 8 * part as u64, owner)
-    }
-
-    fn owned(first: u64, owner: Owner) -> Self {
-        match owner {
-            Owner::Transaction(id) => Self::new(first, id.0),
-            Owner::Effect(id) => Self::new(first + 1, id.0),
-            Owner::Operation(id) => Self::new(first + 2, id.0),
-            Owner::Input(id) => Self::new(first + 3, id.0),
-            Owner::Channel(id) => Self::new(first + 4, id.0),
-            Owner::Pool(id) => Self::new(first + 5, id.0),
-            Owner::DataModel(id) => Self::new(first + 6, id.0),
-        }
-    }
-
-    /// A value that stands for a declaration.
-    pub fn token(owner: Owner) -> Value {
-        Value::number(Self::owned(0, owner).0 as usize)
-    }
-
-    /// One of 64 bits, for a quick test that two sets of spaces are disjoint.
-    pub fn bit(self) -> u64 {
-        1 << (self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
@@ -314,11 +224,18 @@ impl World {
 
     /// `NONE` if there is no such entry.
     pub fn get(&self, space: Space, key: Value) -> Value {
+        audit::touch(space, key, Mode::Read);
         self.find(space, key).map_or(Value::NONE, |at| self.memory[at].value)
     }
 
     pub fn set(&mut self, space: Space, key: Value, value: Value) {
-        match self.find(space, key) {
+        let found = self.find(space, key);
+        match found {
+            Ok(at) if self.memory[at].value == value => audit::touch(space, key, Mode::Read),
+            Ok(_) => audit::touch(space, key, Mode::Write),
+            Err(_) => audit::touch(space, key, if value.is_none() { Mode::Read } else { Mode::Create }),
+        }
+        match found {
             Ok(at) if value.is_none() => _ = self.memory.remove(at),
             Ok(at) => self.memory[at].value = value,
             Err(_) if value.is_none() => {}
@@ -327,6 +244,7 @@ impl World {
     }
 
     pub fn entries(&self, space: Space) -> &[Entry] {
+        audit::touch(space, Value::NONE, Mode::Read);
         let from = self.memory.partition_point(|entry| entry.space < space);
         let count = self.memory[from..].partition_point(|entry| entry.space == space);
         &self.memory[from..from + count]

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use crate::conseqa::system::audit;
 use crate::conseqa::system::code::ir::{Body, Handler, RowOp};
 use crate::conseqa::system::event::Event;
 use crate::conseqa::system::record::{Change, LoggedOp, RowId, RowVersion, records};
@@ -70,7 +71,8 @@ pub fn has_serial_order(step: &mut Stepper<'_>, history: &[Execution<'_>]) -> St
     let changes = || history.iter().flat_map(|execution| execution.changes);
     let first: Rows = changes().map(|change| RowVersion { id: change.id, row: change.old }).collect();
     let last: Rows = changes().rev().map(|change| RowVersion { id: change.id, row: change.new }).collect();
-    extend_order(step, &mut history.iter().collect(), &first, &last)
+    // The rows that no commit has changed are as they were, and `Touches::old_rows` keeps them.
+    audit::unrecorded(|| extend_order(step, &mut history.iter().collect(), &first, &last))
 }
 
 fn extend_order(step: &mut Stepper<'_>, left: &mut Vec<&Execution<'_>>, rows: &Rows, last: &Rows) -> Step<bool> {

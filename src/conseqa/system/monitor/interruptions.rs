@@ -7,7 +7,8 @@ use crate::conseqa::system::record::records;
 use crate::conseqa::system::slice::Slice;
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::Value;
-use crate::conseqa::system::world::{Space, World};
+use crate::conseqa::system::space::Space;
+use crate::conseqa::system::world::{World};
 use crate::finding::trace::Ending;
 
 /// How an attempt stands to a commit: it made it, an interrupted attempt did, or it failed to repeat that.

@@ -14,7 +14,7 @@ use super::fact::Owner;
 use super::record::{LoggedOp, Operands, records};
 use super::step::{Coverage, Step, Stepper};
 use super::value::Value;
-use super::world::Space;
+use super::space::Space;
 use crate::finding::trace::Bounds;
 
 records! {

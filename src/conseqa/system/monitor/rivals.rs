@@ -10,7 +10,7 @@ use crate::conseqa::system::record::{Ancestor, Decision, records};
 use crate::conseqa::system::slice::{Contest, Slice};
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::Value;
-use crate::conseqa::system::world::Space;
+use crate::conseqa::system::space::Space;
 
 /// Which pairs of arms are rivals.
 #[derive(Clone, Copy, PartialEq, Eq)]

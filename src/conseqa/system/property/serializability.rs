@@ -78,7 +78,7 @@ impl Property for Serializability {
     }
 
     fn touches(&self) -> Touches {
-        Touches { ordered: true, others: true, ..Touches::default() }
+        Touches { ordered: true, others: true, old_rows: true, ..Touches::default() }
     }
 
     fn observe(&self, step: &mut Stepper<'_>, event: Event) -> Step {

@@ -10,7 +10,7 @@ use crate::conseqa::system::code::wiring::PortId;
 use crate::conseqa::system::goal::Notes;
 use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::slice::{Part, Slice};
-use crate::conseqa::system::world::Space;
+use crate::conseqa::system::space::Space;
 
 /// What one step touches.
 #[derive(Clone, Default)]

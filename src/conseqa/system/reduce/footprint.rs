@@ -2,7 +2,7 @@
 
 use crate::conseqa::system::code::provenance::Known;
 use crate::conseqa::system::value::Value;
-use crate::conseqa::system::world::Space;
+use crate::conseqa::system::space::Space;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Access {
@@ -122,10 +122,14 @@ impl Placed<'_> {
     }
 
     pub fn may_touch(self, space: Space, key: &[Value]) -> bool {
+        self.allows(space, key, false)
+    }
+
+    pub fn allows(self, space: Space, key: &[Value], write: bool) -> bool {
         let differs = |(part, value): (&Option<Known>, &Value)| {
             part.as_ref().is_some_and(|part| part.value(self.payload) != *value)
         };
-        self.footprint.touched & space.bit() != 0
-            && self.footprint.within(space).any(|access| !access.key.iter().zip(key).any(differs))
+        let covers = |access: &Access| access.write >= write && !access.key.iter().zip(key).any(differs);
+        self.footprint.touched & space.bit() != 0 && self.footprint.within(space).any(covers)
     }
 }

@@ -1,6 +1,8 @@
 //! Partial-order reduction: in each state, only a set of actors that nobody else can interfere with moves.
 
 mod accesses;
+#[cfg(test)]
+mod audit;
 mod conflicts;
 mod footprint;
 mod table;
@@ -9,6 +11,8 @@ mod state;
 
 use smallvec::SmallVec;
 
+#[cfg(test)]
+pub use self::audit::Auditor;
 pub use self::conflicts::{ConflictGraph, Group, members};
 pub use self::table::FootprintTable;
 use super::step::{Action, Stepper};

@@ -6,7 +6,8 @@ use super::footprint::{Footprint, Placed};
 use super::{Actor, FootprintTable};
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::{Row, Value};
-use crate::conseqa::system::world::{Flags, Link, Space, World};
+use crate::conseqa::system::space::Space;
+use crate::conseqa::system::world::{Flags, Link, World};
 
 /// The table of pairs is square, so it starts afresh at this many roles.
 const MOST_ROLES: usize = 2048;

@@ -8,7 +8,7 @@ use crate::conseqa::system::code::provenance::Known;
 use crate::conseqa::system::goal::Notes;
 use crate::conseqa::system::slice::Slice;
 use crate::conseqa::system::value::Value;
-use crate::conseqa::system::world::Space;
+use crate::conseqa::system::space::Space;
 
 #[derive(Clone, Default)]
 pub struct HandlerFootprints {
@@ -26,6 +26,11 @@ pub struct HandlerFootprints {
     /// The outside publishes to the handler's port.
     pub publish: Footprint,
     pub after_publish: Footprint,
+    /// What a start, and the step at each pc, only release or look up.
+    #[cfg(test)]
+    pub start_also: Footprint,
+    #[cfg(test)]
+    pub step_also: Vec<Footprint>,
 }
 
 pub struct FootprintTable {
@@ -116,6 +121,10 @@ impl FootprintTable {
             rest,
             task,
             whole,
+            #[cfg(test)]
+            start_also: start.also,
+            #[cfg(test)]
+            step_also: touches.into_iter().map(|touch| touch.also).collect(),
             ..HandlerFootprints::default()
         }
     }

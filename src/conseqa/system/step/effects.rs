@@ -10,7 +10,8 @@ use crate::conseqa::system::event::Event;
 use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::record::Ancestor;
 use crate::conseqa::system::value::{Kind, Row, Value};
-use crate::conseqa::system::world::{Attempt, Flags, Job, Link, Space};
+use crate::conseqa::system::space::Space;
+use crate::conseqa::system::world::{Attempt, Flags, Job, Link};
 use crate::finding::trace::{PremiseKind, StepKind};
 
 /// One application of an external effect.
@@ -134,7 +135,7 @@ impl Stepper<'_> {
     }
 
     fn call_external(&mut self, pc: Pc, call: &Call, external: &External) -> Step<Value> {
-        let identity = call.key.as_ref().map(|key| self.read_all(self.me, key));
+        let identity = call.key.as_ref().map(|key| key.iter().map(|&leaf| self.peek(self.me, leaf)).collect::<Row>());
         let key = identity.as_ref().map_or(Value::NONE, |identity| self.terms.tuple(identity));
         let mut result = Value::TRUE;
         if let Some(ty) = external.result.as_ref().filter(|_| call.bound) {

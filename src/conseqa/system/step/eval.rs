@@ -2,16 +2,22 @@
 
 use super::{Obstacle, Step, Stepper, blocked};
 use crate::conseqa::model::{StepKind as ProgramStep, TransactionId};
+use crate::conseqa::system::audit;
 use crate::conseqa::system::code::ir::{Derivation, Leaf, Op, Pc, Prepare, Register, Test};
 use crate::conseqa::system::event::Event;
 use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::record::Decision;
 use crate::conseqa::system::value::{Kind, Row, Value};
-use crate::conseqa::system::world::Space;
+use crate::conseqa::system::space::Space;
 use crate::finding::trace::PremiseKind;
 
 impl Stepper<'_> {
     pub fn read(&mut self, attempt: usize, leaf: Leaf) -> Value {
+        audit::live(self.peek(attempt, leaf))
+    }
+
+    /// Reads a value that the slice may have left out.
+    pub fn peek(&mut self, attempt: usize, leaf: Leaf) -> Value {
         match leaf {
             Leaf::Const(value) if value.is_opaque() => {
                 let parts = self.terms.parts(value);
@@ -34,7 +40,7 @@ impl Stepper<'_> {
     pub fn project(&mut self, payload: Value, leaves: &[Leaf]) -> Row {
         let fields = self.terms.parts(payload);
         let field = |leaf: &Leaf| match *leaf {
-            Leaf::Payload { slot, .. } => fields[slot],
+            Leaf::Payload { slot, .. } => audit::live(fields[slot]),
             Leaf::Const(value) => value,
             Leaf::Local { .. } => Value::ABSENT,
         };

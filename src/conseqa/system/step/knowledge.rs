@@ -4,9 +4,11 @@ use rustc_hash::FxHashMap;
 
 use super::{Halt, Step, Stepper};
 use crate::conseqa::model::Literal;
+use crate::conseqa::system::audit;
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::value::{Kind, Row, Value};
-use crate::conseqa::system::world::{Entry, Space};
+use crate::conseqa::system::space::Space;
+use crate::conseqa::system::world::{Entry};
 
 impl Code<'_> {
     /// How a literal, an atom or a stimulus's own value reads.
@@ -102,7 +104,7 @@ impl Stepper<'_> {
 
     /// A position as a number; `None` if it is not one.
     pub fn rank(&mut self, value: Value) -> Step<Option<i64>> {
-        if value.is_opaque() {
+        if audit::live(value).is_opaque() {
             return self.decide_among(value, self.slice.bounds.requests as usize, |at| Value::number(at + 1));
         }
         Ok(value.as_int())
@@ -110,7 +112,7 @@ impl Stepper<'_> {
 
     /// Equality as a selector or a guard sees it.
     pub fn stored_equal(&mut self, stored: Value, wanted: Value) -> Step<bool> {
-        if stored == Value::ABSENT || wanted == Value::ABSENT {
+        if audit::live(stored) == Value::ABSENT || wanted == Value::ABSENT {
             return Ok(false);
         }
         let may_match = |a: Value, b: Value| a.kind() == Kind::Initial && !b.is_opaque();

@@ -5,10 +5,12 @@ use smallvec::SmallVec;
 use super::rows::{Plan, View};
 use super::{Step, Stepper};
 use crate::conseqa::model::ObjectId;
+use crate::conseqa::system::audit;
 use crate::conseqa::system::code::ir::RowOp;
 use crate::conseqa::system::record::{Lock, RowId, Wait};
 use crate::conseqa::system::value::{Row, Value};
-use crate::conseqa::system::world::{Flags, Space};
+use crate::conseqa::system::space::Space;
+use crate::conseqa::system::world::{Flags};
 
 /// Each wait by its holder.
 pub type Blockers = SmallVec<[Wait; 2]>;
@@ -110,7 +112,8 @@ impl<'s> Stepper<'s> {
             }
             if !visited.contains(&holder) {
                 visited.push(holder);
-                let next = self.waits_of(holder)?;
+                // A footprint stands for this by `Space::WAITS`.
+                let next = audit::unrecorded(|| self.waits_of(holder))?;
                 if self.follow_waits(holder, &next, path, visited)? {
                     return Ok(true);
                 }

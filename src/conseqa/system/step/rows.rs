@@ -5,10 +5,11 @@ use smallvec::SmallVec;
 
 use super::{Halt, MAX_OUTCOMES, Coverage, Step, Stepper};
 use crate::conseqa::model::{CursorRule, ObjectId};
+use crate::conseqa::system::audit;
 use crate::conseqa::system::code::ir::{Guard, RowAction, RowOp};
 use crate::conseqa::system::record::{Matched, Operands, RowId, RowVersion, Write};
 use crate::conseqa::system::value::{Kind, Row, Value};
-use crate::conseqa::system::world::Space;
+use crate::conseqa::system::space::Space;
 
 /// Rows that stand in for the committed ones. The first record of a row counts.
 #[derive(Clone, Copy)]
@@ -255,7 +256,7 @@ impl Stepper<'_> {
     fn observe_rows(&mut self, object: ObjectId, slots: &[(usize, usize)], matched: &[Matched]) -> Value {
         let mut observed = Row::from_elem(Value::DEAD, self.code.table(object).starts.len());
         for &(slot, _) in slots.iter().filter(|(_, var)| self.slice.is_live(*var)) {
-            let values: Row = matched.iter().map(|&Matched { row, .. }| self.terms.parts(row)[slot]).sorted().collect();
+            let values: Row = matched.iter().map(|&Matched { row, .. }| audit::live(self.terms.parts(row)[slot])).sorted().collect();
             observed[slot] = match values[..] {
                 [] => Value::ABSENT,
                 [only] => only,

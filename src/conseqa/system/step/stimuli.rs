@@ -5,7 +5,8 @@ use crate::conseqa::system::code::layout::Slot;
 use crate::conseqa::system::record::Stimulus;
 use crate::conseqa::system::slice::Source;
 use crate::conseqa::system::value::{Row, Value};
-use crate::conseqa::system::world::{Flags, Job, Space, World};
+use crate::conseqa::system::space::Space;
+use crate::conseqa::system::world::{Flags, Job, World};
 
 impl<'s> Stepper<'s> {
     fn issued(&mut self, world: &World) -> &'s [Stimulus] {

@@ -5,12 +5,14 @@ use smallvec::SmallVec;
 use super::rows::{Plan, Status};
 use super::{Obstacle, Step, Stepper, blocked};
 use crate::conseqa::model::Isolation;
+use crate::conseqa::system::audit::{self, Mode};
 use crate::conseqa::system::code::ir::{Body, CommitKey, Pc, RowAction, RowOp};
 use crate::conseqa::system::event::Event;
 use crate::conseqa::system::record::{Change, Lock, LoggedOp, Operands, RowId, RowVersion, Wait, Write};
 use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::value::{Row, Value};
-use crate::conseqa::system::world::{Flags, OpenTransaction, Space};
+use crate::conseqa::system::space::Space;
+use crate::conseqa::system::world::{Flags, OpenTransaction};
 use crate::finding::trace::{Ending, PremiseKind, StepKind};
 
 impl Stepper<'_> {
@@ -137,6 +139,7 @@ impl Stepper<'_> {
             let Some(cycle) = (if can_deadlock { self.find_deadlock(&blockers)? } else { None }) else {
                 return blocked(Obstacle::Lock(Owner::Transaction(body.id)));
             };
+            audit::touch(Space::WAITS, Value::NONE, Mode::Write);
             self.emit(Event::Deadlocked { cycle, pattern })?;
             if !self.world.violated {
                 self.taking(StepKind::Abort);
@@ -193,6 +196,7 @@ impl Stepper<'_> {
             self.store(self.me, register, plan.observed);
         }
         if op.locks() && !op.held {
+            plan.matched.iter().for_each(|row| audit::touch(Space::locks(op.object), row.identity, Mode::Write));
             // A new row need not match the rest of an upsert's selector, and is held all the same.
             let creates =
                 matches!(op.action, RowAction::Upsert) && plan.matched.is_empty() && !plan.writes.is_empty();

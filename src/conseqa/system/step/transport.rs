@@ -2,13 +2,15 @@
 
 use super::{Obstacle, Coverage, Step, Stepper, blocked};
 use crate::conseqa::model::{Delivery, EffectId, EffectKind, Generation, Retry};
+use crate::conseqa::system::audit::{self, Mode};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::code::ir::{Allowed, Gate, Handler};
 use crate::conseqa::system::code::wiring::PortId;
 use crate::conseqa::system::event::Event;
 use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::value::{Row, Value};
-use crate::conseqa::system::world::{Attempt, Flags, Job, Space, World};
+use crate::conseqa::system::space::Space;
+use crate::conseqa::system::world::{Attempt, Flags, Job, World};
 use crate::finding::trace::{Cause, PremiseKind, StepKind};
 
 impl Code<'_> {
@@ -174,6 +176,7 @@ impl Stepper<'_> {
                 let mut key = self.project(job.payload, &queue.key);
                 key.push(Value::TRUE);
                 job.queue = self.terms.tuple(&key);
+                audit::touch(Space::queue_tail(handler.input), job.queue, Mode::Write);
                 job.place =
                     self.world.jobs.iter().filter(|other| self.in_one_queue(&job, other)).count() as u32;
             }
@@ -282,6 +285,7 @@ impl Stepper<'_> {
         let job = self.world.jobs[at];
         let handler = &self.code.handlers[job.handler()];
         let Some(queue) = handler.queue.as_ref().filter(|_| !job.queue.is_none()) else { return Ok(()) };
+        audit::touch(Space::queue_head(handler.input), job.queue, Mode::Write);
         let ahead = |me: &Self, other: usize| {
             me.in_one_queue(&job, &me.world.jobs[other])
                 && me.world.jobs[other].place < me.world.jobs[at].place
@@ -320,6 +324,9 @@ impl Stepper<'_> {
 
     fn pass_gate(&mut self, job: &Job, gate: &Gate) -> Step {
         let key = self.project(job.payload, &gate.key);
+        if cfg!(test) {
+            audit::touch(Space::gate(gate.owner, gate.part), self.terms.tuple(&key), Mode::Write);
+        }
         let mut inside = 0;
         for at in 0..self.world.attempts.len() {
             let attempt = self.world.attempts[at];

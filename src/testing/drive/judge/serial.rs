@@ -10,6 +10,7 @@ use petgraph::graphmap::DiGraphMap;
 
 use super::writes::{self, Write, cell};
 use super::{Judgement, pairs};
+use crate::finding::anomaly::{self, DependencyKind};
 use crate::testing::cases::file::{Facts, Row};
 use crate::testing::drive::history::{Commit, History, row_text};
 use crate::testing::drive::protocol::Event;
@@ -38,17 +39,8 @@ struct Execution<'a> {
     accesses: Vec<Access<'a>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Dependency {
-    WriteRead,
-    WriteWrite,
-    ReadWrite,
-    /// A row entered or left a selector that was read.
-    Phantom,
-}
-
 /// Between indices of executions.
-type Graph = DiGraphMap<usize, BTreeSet<Dependency>>;
+type Graph = DiGraphMap<usize, BTreeSet<DependencyKind>>;
 
 /// `reads` are the objects that the model's transaction reads.
 pub fn judge(history: &History, facts: &Facts, transaction: &str, reads: &BTreeSet<String>) -> Judgement {
@@ -81,7 +73,7 @@ fn examine(
                 format!("{} in {}", commit.transaction, history.name(commit.attempt))
             };
             let members = cycle.iter().map(named).join(" and ");
-            violation = Some(format!("{}: no serial order explains {members}", anomaly(&graph, &cycle)));
+            violation = Some(format!("{}: no serial order explains {members}", name_of(&graph, &cycle)));
         }
     }
     let reported = |object: &str| {
@@ -219,7 +211,7 @@ fn dependencies<'a>(
     for (&first, &second) in pairs(&indices) {
         let mut both = executions[first].writes().cartesian_product(executions[second].writes());
         if both.any(|(one, other)| one.same_row(other) && share_a_field(one, other)) {
-            edges.push((first, second, Dependency::WriteWrite));
+            edges.push((first, second, DependencyKind::WriteWrite));
         }
     }
     for (reader, execution) in executions.iter().enumerate() {
@@ -244,9 +236,9 @@ fn dependencies<'a>(
                 let views = stores.iter().map(|store| read.view(store, key)).collect_vec();
                 for writer in (0..executions.len()).filter(|&writer| views[writer] != views[writer + 1]) {
                     edges.push(match views[writer].is_some() == views[writer + 1].is_some() {
-                        _ if writer < seen => (writer, reader, Dependency::WriteRead),
-                        true => (reader, writer, Dependency::ReadWrite),
-                        false => (reader, writer, Dependency::Phantom),
+                        _ if writer < seen => (writer, reader, DependencyKind::WriteRead),
+                        true => (reader, writer, DependencyKind::ReadWrite),
+                        false => (reader, writer, DependencyKind::Phantom),
                     });
                 }
             }
@@ -270,16 +262,10 @@ fn cycle_through(graph: &Graph, start: usize) -> Option<Vec<usize>> {
     graph.neighbors(start).filter_map(back).min_by_key(Vec::len)
 }
 
-fn anomaly(graph: &Graph, cycle: &[usize]) -> &'static str {
-    let hops =
-        cycle.iter().zip(cycle.iter().cycle().skip(1)).map(|(&from, &to)| &graph[(from, to)]).collect_vec();
-    let count = |kind| hops.iter().filter(|kinds| kinds.contains(&kind)).count();
-    match (count(Dependency::Phantom), count(Dependency::WriteWrite), count(Dependency::ReadWrite)) {
-        (1.., ..) => "a phantom",
-        (_, 1.., _) => "a lost update",
-        (.., 2..) => "write skew",
-        _ => "read skew",
-    }
+fn name_of(graph: &Graph, cycle: &[usize]) -> String {
+    let hops = cycle.iter().zip(cycle.iter().cycle().skip(1));
+    let name = anomaly::name(hops.flat_map(|(&from, &to)| &graph[(from, to)]).copied());
+    if name.ends_with("skew") { name.to_owned() } else { format!("a {name}") }
 }
 
 fn has_serial_order<'a>(
