@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::values::{Scope, key, kind, reference};
+use super::values::{InScope, key, kind, reference};
 use super::{Generator, Input, Port, Theme, Topic};
 
 fn canonical(fields: Value) -> Value {
@@ -168,7 +168,7 @@ impl Generator {
         self.catalog = lists.into_iter().map(|list| (list.to_string(), json!({}))).collect();
         let inputs = self.own_inputs();
         let scope =
-            Scope { inputs: inputs.iter().map(|input| input.name.clone()).collect(), ..Scope::default() };
+            InScope { inputs: inputs.iter().map(|input| input.name.clone()).collect(), ..InScope::default() };
         let declared: Value =
             inputs.iter().map(|input| (input.name.clone(), self.input(&input.port))).collect();
         let mut operation = json!({"service": "app", "inputs": declared});
@@ -225,7 +225,7 @@ impl Generator {
         }
     }
 
-    fn requirements(&mut self, scope: &Scope, port: &Port) -> Value {
+    fn requirements(&mut self, scope: &InScope, port: &Port) -> Value {
         let is_request = matches!(port, Port::Request(_));
         let mut required = json!({"idempotency": [], "recoverability": []});
         let share = if self.theme == Theme::Repeats { 90 } else { 8 };
@@ -254,7 +254,7 @@ impl Generator {
         required
     }
 
-    fn class_key(&mut self, scope: &Scope) -> Value {
+    fn class_key(&mut self, scope: &InScope) -> Value {
         let last = reference("input", &scope.inputs[scope.inputs.len() - 1], "key");
         let (id, row) = (scope.input("id"), scope.input("key"));
         key(match self.rng.u8(..8) {

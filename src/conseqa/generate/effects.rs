@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::values::{Scope, key, kind, reference};
+use super::values::{InScope, key, kind, reference};
 use super::{Generator, Input, Port};
 
 /// A declaration, and the dispositions of its errors if it has a result.
 pub type Effect = (Value, Option<Vec<&'static str>>);
 
 impl Generator {
-    pub(super) fn effect(&mut self, name: &str, scope: &Scope) -> Effect {
+    pub(super) fn effect(&mut self, name: &str, scope: &InScope) -> Effect {
         let feeds =
             self.inputs.iter().any(|input| input.operation > self.operation && input.port != Port::Outbox);
         if self.chance(if feeds { 70 } else { 12 }) {
@@ -20,7 +20,7 @@ impl Generator {
     }
 
     /// A publication or request. Most go to a later operation, so that cycles are rare.
-    pub(super) fn internal_effect(&mut self, site: Option<(&str, &Scope)>) -> Effect {
+    pub(super) fn internal_effect(&mut self, site: Option<(&str, &InScope)>) -> Effect {
         let anywhere = self.chance(8);
         let is_target =
             |input: &&Input| input.port != Port::Outbox && (anywhere || input.operation > self.operation);
@@ -49,7 +49,7 @@ impl Generator {
         )
     }
 
-    pub(super) fn links(&mut self, effect: &str, scope: &Scope) -> Value {
+    pub(super) fn links(&mut self, effect: &str, scope: &InScope) -> Value {
         if self.chance(65) {
             return json!([]);
         }
@@ -57,7 +57,7 @@ impl Generator {
         json!([{"source": key(vec![source]), "target": key(vec![reference("effect", effect, "id")])}])
     }
 
-    fn external_effect(&mut self, scope: &Scope) -> Effect {
+    fn external_effect(&mut self, scope: &InScope) -> Effect {
         // Effects can race for one result only if their results are alike.
         let rival = scope.handles.last().and_then(|(_, result)| result.clone());
         let result = rival.or_else(|| self.chance(55).then(|| self.dispositions()));
@@ -89,7 +89,7 @@ impl Generator {
     }
 
     /// A payload that passes on the trigger's identity and row, as a rule.
-    pub(super) fn payload(&mut self, scope: &Scope) -> Value {
+    pub(super) fn payload(&mut self, scope: &InScope) -> Value {
         let mut roots = vec![scope.input("id")];
         if self.chance(50) {
             roots.push(scope.input("key"));

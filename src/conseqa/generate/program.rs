@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::values::{Call, Scope, kind, reference};
+use super::values::{Call, InScope, kind, reference};
 use super::{Generator, Port, Theme};
 
 /// How a block ends.
@@ -13,7 +13,7 @@ pub enum End {
 }
 
 impl Generator {
-    pub(super) fn program(&mut self, scope: &Scope) -> Value {
+    pub(super) fn program(&mut self, scope: &InScope) -> Value {
         self.budget = match self.theme {
             Theme::Repeats if self.inputs.len() == 1 => self.pick(&[1, 2, 2, 3, 3, 4]),
             Theme::Repeats => self.pick(&[1, 1, 2, 2, 3]),
@@ -24,7 +24,7 @@ impl Generator {
         self.block(scope.clone(), usize::MAX, End::Terminal)
     }
 
-    pub(super) fn block(&mut self, mut scope: Scope, length: usize, end: End) -> Value {
+    pub(super) fn block(&mut self, mut scope: InScope, length: usize, end: End) -> Value {
         let mut steps = Vec::new();
         for _ in 0..length {
             if self.budget == 0 {
@@ -43,7 +43,7 @@ impl Generator {
         json!({"steps": steps})
     }
 
-    pub(super) fn arm(&mut self, scope: Scope, end: End) -> Value {
+    pub(super) fn arm(&mut self, scope: InScope, end: End) -> Value {
         let length = self.pick(&[0, 1, 1]);
         self.block(scope, length, end)
     }
@@ -56,7 +56,7 @@ impl Generator {
             .collect()
     }
 
-    fn step(&mut self, scope: &mut Scope, steps: &mut Vec<Value>) {
+    fn step(&mut self, scope: &mut InScope, steps: &mut Vec<Value>) {
         let branches = if scope.bound.is_empty() { 10 } else { 30 };
         if self.theme == Theme::Storage {
             steps.push(self.transaction_step(scope));
@@ -76,7 +76,7 @@ impl Generator {
         }
     }
 
-    fn run_effect(&mut self, scope: &mut Scope, steps: &mut Vec<Value>) {
+    fn run_effect(&mut self, scope: &mut InScope, steps: &mut Vec<Value>) {
         if self.is_layered() && self.chance(if self.theme == Theme::Topology { 20 } else { 8 }) {
             return steps.push(self.launch(scope));
         }
@@ -91,7 +91,7 @@ impl Generator {
     }
 
     /// A step that runs a waiting intent or a new effect.
-    fn work(&mut self, scope: &mut Scope, suffix: &str) -> (Value, Option<Vec<&'static str>>) {
+    fn work(&mut self, scope: &mut InScope, suffix: &str) -> (Value, Option<Vec<&'static str>>) {
         if let Some((intent, result)) = scope.intents.pop() {
             return (json!({"kind": format!("execute_effect_intent{suffix}"), "intent": intent}), result);
         }
@@ -109,7 +109,7 @@ impl Generator {
         (step, result)
     }
 
-    fn launch(&mut self, scope: &mut Scope) -> Value {
+    fn launch(&mut self, scope: &mut InScope) -> Value {
         let (mut step, result) = self.work(scope, "_async");
         let handle = self.fresh("handle");
         step["handle"] = json!(handle);
@@ -117,7 +117,7 @@ impl Generator {
         step
     }
 
-    fn join(&mut self, scope: &mut Scope, steps: &mut Vec<Value>) {
+    fn join(&mut self, scope: &mut InScope, steps: &mut Vec<Value>) {
         let handles: Vec<Call> = std::mem::take(&mut scope.handles);
         let (name, mut result) = (self.fresh("result"), handles[0].1.clone());
         if handles.len() > 1 && self.chance(60) {
@@ -138,7 +138,7 @@ impl Generator {
         steps.extend(result.map(|dispositions| self.match_result(scope, &name, dispositions.len())));
     }
 
-    fn match_result(&mut self, scope: &Scope, result: &str, errors: usize) -> Value {
+    fn match_result(&mut self, scope: &InScope, result: &str, errors: usize) -> Value {
         let mut step = json!({"kind": "match_result", "result": result});
         self.budget += usize::from(self.chance(30));
         for (index, end) in self.ends(errors + 1).into_iter().enumerate() {
@@ -158,7 +158,7 @@ impl Generator {
         step
     }
 
-    fn branch(&mut self, scope: &mut Scope) -> Value {
+    fn branch(&mut self, scope: &mut InScope) -> Value {
         let mut step = json!({"kind": "branch", "condition": self.condition(scope)});
         if self.is_catalog() && self.chance(30) {
             let output = self.fresh("output");
@@ -176,7 +176,7 @@ impl Generator {
         step
     }
 
-    fn terminal(&mut self, scope: &Scope) -> Value {
+    fn terminal(&mut self, scope: &InScope) -> Value {
         let input = self.pick(&self.own_inputs());
         let Port::Request(dispositions) = input.port else {
             return kind(if self.since(5) && self.chance(15) { "abandon" } else { "complete" });

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::values::{Scope, kind, reference};
+use super::values::{InScope, kind, reference};
 use super::{Generator, Theme};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +61,7 @@ struct Seen {
 
 /// A transaction's statements so far.
 pub struct Body {
-    pub scope: Scope,
+    pub scope: InScope,
     pub statements: Vec<Value>,
     pub is_guarded: bool,
     /// It writes only by plain updates.
@@ -72,7 +72,7 @@ pub struct Body {
 }
 
 impl Body {
-    pub fn new(scope: Scope) -> Self {
+    pub fn new(scope: InScope) -> Self {
         Self {
             scope,
             statements: Vec::new(),
@@ -134,7 +134,7 @@ impl Generator {
     }
 
     /// The target, narrowed to one row.
-    fn pinned(&self, mut target: Target, scope: &Scope) -> Target {
+    fn pinned(&self, mut target: Target, scope: &InScope) -> Target {
         for &field in self.identity(&target) {
             if target.equalities.iter().all(|(selected, _)| *selected != field) {
                 target
@@ -306,7 +306,7 @@ impl Generator {
 
     fn intent(&mut self, body: &mut Body) -> Value {
         let (intent, name) = (self.fresh("intent"), self.fresh("effect"));
-        let (effect, result) = self.effect(&name, &Scope { read: Vec::new(), ..body.scope.clone() });
+        let (effect, result) = self.effect(&name, &InScope { read: Vec::new(), ..body.scope.clone() });
         let values = self.payload(&body.scope);
         body.scope.intents.push((intent.clone(), result));
         if self.is_catalog() {

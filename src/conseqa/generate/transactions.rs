@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::program::End;
 use super::statements::{Body, Target, Verb};
-use super::values::{Scope, kind};
+use super::values::{InScope, kind};
 use super::{Generator, Theme};
 use crate::conseqa::model::Generation;
 
@@ -67,7 +67,7 @@ const WRITES: [Verb; 9] = [
 ];
 
 impl Generator {
-    pub(super) fn transaction_step(&mut self, scope: &mut Scope) -> Value {
+    pub(super) fn transaction_step(&mut self, scope: &mut InScope) -> Value {
         let plan = if self.theme == Theme::Storage { self.contended_plan() } else { self.repeated_plan() };
         let mut body = Body::new(scope.clone());
         let main = self.target(scope);
@@ -91,12 +91,12 @@ impl Generator {
                 return step;
             }
         }
-        *scope = Scope { read: Vec::new(), ..body.scope };
+        *scope = InScope { read: Vec::new(), ..body.scope };
         step
     }
 
     /// One of the catalog transactions that establish the same output.
-    pub(super) fn producer_step(&mut self, scope: &Scope, output: &str) -> Value {
+    pub(super) fn producer_step(&mut self, scope: &InScope, output: &str) -> Value {
         let mut body = Body::new(scope.clone());
         let statement = self.output(output, &mut body);
         body.statements.push(statement);
@@ -104,7 +104,7 @@ impl Generator {
         self.step_of(transaction)
     }
 
-    fn transaction(&mut self, scope: &Scope, body: &Body) -> Value {
+    fn transaction(&mut self, scope: &InScope, body: &Body) -> Value {
         let levels = ["read_committed", "read_committed", "read_committed", "snapshot", "serializable"];
         let level = match self.theme {
             Theme::Storage if self.storage.protocol != Protocol::Serializable => self.pick(&levels),
@@ -136,7 +136,7 @@ impl Generator {
         if self.since(4) { json!({"kind": "transaction", "transaction": inline}) } else { inline }
     }
 
-    fn transaction_requirements(&mut self, scope: &Scope) -> Value {
+    fn transaction_requirements(&mut self, scope: &InScope) -> Value {
         let key = scope.input(self.careful("key", &["id", "key"]));
         let is_ratcheted = matches!(self.storage.protocol, Protocol::Cursor | Protocol::Fence);
         if self.chance(if is_ratcheted { 80 } else { 3 }) {
@@ -212,7 +212,7 @@ impl Generator {
     }
 
     /// The rows that a transaction is mostly about.
-    fn target(&mut self, scope: &Scope) -> Target {
+    fn target(&mut self, scope: &InScope) -> Target {
         if self.storage.is_coloured {
             let colour = ("group", json!(self.pick(&["red", "blue"])));
             let row = self.chance(50).then(|| ("key", scope.input("key")));
@@ -225,7 +225,7 @@ impl Generator {
         }
     }
 
-    fn any_target(&mut self, scope: &Scope) -> Target {
+    fn any_target(&mut self, scope: &InScope) -> Target {
         let object = self.pick(&["rows", "rows", "rows", "logs"]);
         let (row, colour) = (("key", scope.input("key")), json!(self.pick(&["red", "blue"])));
         let equalities = match self.rng.u8(..12) {

@@ -9,7 +9,7 @@ pub type Call = (String, Option<Vec<&'static str>>);
 
 /// What a step may name.
 #[derive(Clone, Default)]
-pub struct Scope {
+pub struct InScope {
     /// The operation's inputs; requirements are keyed from the first.
     pub inputs: Vec<String>,
     /// Fields of outputs and results.
@@ -36,7 +36,7 @@ pub fn deterministic(roots: Vec<Value>) -> Value {
     json!({"kind": "deterministic", "from": roots})
 }
 
-impl Scope {
+impl InScope {
     pub fn input(&self, path: &str) -> Value {
         reference("input", &self.inputs[0], path)
     }
@@ -44,7 +44,7 @@ impl Scope {
 
 impl Generator {
     /// Most likely something that an earlier step made, so that programs hang together.
-    pub(super) fn root_value(&mut self, scope: &Scope) -> Value {
+    pub(super) fn root_value(&mut self, scope: &InScope) -> Value {
         if !scope.read.is_empty() && (self.slips() || self.chance(20)) {
             return self.pick(&scope.read);
         }
@@ -58,7 +58,7 @@ impl Generator {
         reference("input", &input, self.pick(&["id", "id", "id", "key", "key", "data", "data", "meta.tag"]))
     }
 
-    pub(super) fn derivation(&mut self, scope: &Scope, mut roots: Vec<Value>) -> Value {
+    pub(super) fn derivation(&mut self, scope: &InScope, mut roots: Vec<Value>) -> Value {
         if self.slips() && self.chance(40) {
             return kind("unspecified");
         }
@@ -72,12 +72,12 @@ impl Generator {
     }
 
     /// The key of a commit or of an external call.
-    pub(super) fn dedup_key(&mut self, scope: &Scope) -> Value {
+    pub(super) fn dedup_key(&mut self, scope: &InScope) -> Value {
         let made = !scope.bound.is_empty() && self.chance(35);
         key(if made || self.slips() { vec![self.root_value(scope)] } else { vec![scope.input("id")] })
     }
 
-    pub(super) fn condition(&mut self, scope: &Scope) -> Value {
+    pub(super) fn condition(&mut self, scope: &InScope) -> Value {
         if self.slips() {
             return kind("unspecified");
         }
