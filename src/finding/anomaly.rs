@@ -13,10 +13,11 @@ pub enum DependencyKind {
 /// The anomaly that a cycle with these dependencies shows.
 pub fn name(cycle: impl Iterator<Item = DependencyKind> + Clone) -> &'static str {
     use DependencyKind::{Phantom, ReadWrite, WriteWrite};
-    match [Phantom, WriteWrite, ReadWrite].map(|wanted| cycle.clone().filter(|&kind| kind == wanted).count()) {
-        [1.., ..] => "phantom",
-        [_, 1.., _] => "lost update",
-        [.., 2..] => "write skew",
+    let count = |wanted| cycle.clone().filter(|&kind| kind == wanted).count();
+    match (count(Phantom), count(WriteWrite), count(ReadWrite)) {
+        (1.., ..) => "phantom",
+        (_, 1.., _) => "lost update",
+        (.., 2..) => "write skew",
         _ => "read skew",
     }
 }

@@ -1,10 +1,10 @@
 //! What a run found, as plain data. Gates and outputs read only this, so they need no model.
 
+pub(crate) mod anomaly;
 mod id;
 pub mod outline;
 pub mod run;
 mod subject;
-pub(crate) mod anomaly;
 pub mod trace;
 
 use serde::{Deserialize, Serialize};

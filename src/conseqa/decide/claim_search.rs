@@ -6,9 +6,9 @@ use super::probe::{Ending, Found, Probe};
 use super::verdict::{self, Searched};
 use crate::check::{CheckError, Conclusion, Job, Options, Scope};
 use crate::conseqa::system::code::Code;
+use crate::conseqa::system::fact::{Assumptions, Owner};
 use crate::conseqa::system::goal::Goal;
-use crate::conseqa::system::ground::{Doubts, Owner};
-use crate::conseqa::system::step::Sightings;
+use crate::conseqa::system::step::Coverage;
 use crate::finding::trace::{Bounds, PremiseKind};
 use crate::finding::{Cutoff, Finding, Outcome};
 use crate::search::Settings;
@@ -17,7 +17,7 @@ use crate::search::Settings;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pass {
     Declared = 0,
-    Doubting = 1,
+    Assuming = 1,
 }
 
 pub struct ClaimSearch<'c> {
@@ -27,7 +27,7 @@ pub struct ClaimSearch<'c> {
     /// Above the options' bounds once it has deepened.
     bounds: Bounds,
     probes: [Option<Probe<'c>>; 2],
-    silent_doubts: Option<bool>,
+    silent_unknowns: Option<bool>,
     /// Any trace refutes a proof, so the pass that holds the other is enough.
     proven: bool,
     plan: VecDeque<(Pass, Scope)>,
@@ -45,11 +45,11 @@ impl Job for ClaimSearch<'_> {
     fn advance(&mut self, settings: &Settings) -> Result<(), CheckError> {
         let Some((pass, scope)) = self.plan.pop_front() else { return Ok(()) };
         if self.is_worth_searching(pass) {
-            self.probe(pass).slice.situation_seen = self.so_far.sightings.has(Sightings::SITUATION);
+            self.probe(pass).slice.situation_seen = self.so_far.coverage.has(Coverage::SITUATION);
             let probed = self.probe(pass).run(scope, settings)?;
             (self.so_far.states, self.latest) = (self.so_far.states + probed.states, probed.states);
             match probed.ending {
-                Ending::Nothing => self.so_far.sightings.add(probed.sightings),
+                Ending::Nothing => self.so_far.coverage.add(probed.coverage),
                 Ending::Found(found) => self.found(pass, scope, *found, settings)?,
                 Ending::Cut(cutoff) => self.cut_off(pass, scope, cutoff),
             }
@@ -90,7 +90,7 @@ impl<'c> ClaimSearch<'c> {
             options,
             bounds: options.bounds,
             probes: [None, None],
-            silent_doubts: None,
+            silent_unknowns: None,
             proven: finding.outcome == Outcome::Proven,
             finding,
             plan: plan(options.bounds, None),
@@ -100,34 +100,35 @@ impl<'c> ClaimSearch<'c> {
     }
 
     fn probe(&mut self, pass: Pass) -> &mut Probe<'c> {
-        let doubts = if pass == Pass::Declared { Doubts::NONE } else { Doubts::All };
-        self.probes[pass as usize]
-            .get_or_insert_with(|| Probe::new(self.code, self.goal, self.bounds, doubts, self.options.reduce))
+        let assumptions = if pass == Pass::Declared { Assumptions::NONE } else { Assumptions::All };
+        self.probes[pass as usize].get_or_insert_with(|| {
+            Probe::new(self.code, self.goal, self.bounds, assumptions, self.options.reduce)
+        })
     }
 
     /// Where nothing can violate the goal, searches go on only until one tells `clean` from `vacuous`.
     fn is_worth_searching(&mut self, pass: Pass) -> bool {
         let repeats = match pass {
-            Pass::Declared => self.proven && self.has_doubts(),
-            Pass::Doubting => !self.has_doubts(),
+            Pass::Declared => self.proven && self.has_unknowns(),
+            Pass::Assuming => !self.has_unknowns(),
         };
         if repeats {
             return false;
         }
-        let worth = self.probe(pass).can_violate || !self.so_far.sightings.has(Sightings::SITUATION);
+        let worth = self.probe(pass).can_violate || !self.so_far.coverage.has(Coverage::SITUATION);
         if !worth {
             // The search that is left out might have come up against one.
-            self.so_far.sightings.add(Sightings::DOUBT);
+            self.so_far.coverage.add(Coverage::UNSPECIFIED);
         }
         worth
     }
 
     /// Without any, the second pass would repeat the first.
-    fn has_doubts(&mut self) -> bool {
-        if self.silent_doubts.is_none() {
-            self.silent_doubts = Some(self.probe(Pass::Doubting).slice.has_silent_doubts());
+    fn has_unknowns(&mut self) -> bool {
+        if self.silent_unknowns.is_none() {
+            self.silent_unknowns = Some(self.probe(Pass::Assuming).slice.has_silent_unknowns());
         }
-        self.silent_doubts == Some(true) || self.so_far.sightings.has(Sightings::DOUBT)
+        self.silent_unknowns == Some(true) || self.so_far.coverage.has(Coverage::UNSPECIFIED)
     }
 
     fn found(
@@ -137,7 +138,7 @@ impl<'c> ClaimSearch<'c> {
         mut found: Found,
         settings: &Settings,
     ) -> Result<(), CheckError> {
-        if pass == Pass::Doubting {
+        if pass == Pass::Assuming {
             found = self.fewest_assumptions(scope, found, settings)?;
         }
         found = self.plainest(scope, found, settings)?;
@@ -155,12 +156,18 @@ impl<'c> ClaimSearch<'c> {
     /// For a better trace than one that was found.
     fn probe_again(&self, assumed: Vec<(PremiseKind, Owner)>) -> Probe<'c> {
         let mut probe =
-            Probe::new(self.code, self.goal, self.bounds, Doubts::Only(assumed), self.options.reduce);
+            Probe::new(self.code, self.goal, self.bounds, Assumptions::Only(assumed), self.options.reduce);
         probe.slice.situation_seen = true;
         probe
     }
 
-    /// The shortest trace may assume more than a violation needs.
+    /// `None` if the trace does not assume the fact, or assumes nothing else.
+    fn probe_without(&self, found: &Found, dropped: (PremiseKind, Owner)) -> Option<Probe<'c>> {
+        let fewer: Vec<_> = found.assumed.iter().copied().filter(|&other| other != dropped).collect();
+        (1..found.assumed.len()).contains(&fewer.len()).then(|| self.probe_again(fewer))
+    }
+
+    /// The first trace found may assume more than a violation needs.
     fn fewest_assumptions(
         &mut self,
         scope: Scope,
@@ -168,16 +175,13 @@ impl<'c> ClaimSearch<'c> {
         settings: &Settings,
     ) -> Result<Found, CheckError> {
         // The same steps may need less, which takes no search to see.
-        for (may_search, doubted) in itertools::iproduct!([false, true], found.assumed.clone()) {
-            let fewer: Vec<_> = found.assumed.iter().copied().filter(|&other| other != doubted).collect();
-            if fewer.is_empty() || fewer.len() == found.assumed.len() {
-                continue;
-            }
-            let probe = self.probe_again(fewer);
-            if !may_search {
-                found = probe.tell(&found.script, scope).unwrap_or(found);
-                continue;
-            }
+        for dropped in found.assumed.clone() {
+            let replayed =
+                self.probe_without(&found, dropped).and_then(|probe| probe.tell(&found.script, scope).ok());
+            found = replayed.unwrap_or(found);
+        }
+        for dropped in found.assumed.clone() {
+            let Some(probe) = self.probe_without(&found, dropped) else { continue };
             let probed = probe.run(scope, settings)?;
             self.so_far.states += probed.states;
             if let Ending::Found(better) = probed.ending {
@@ -211,7 +215,7 @@ impl<'c> ClaimSearch<'c> {
         }
         let for_good = matches!(cutoff, Cutoff::Time | Cutoff::Interrupt);
         // The second pass holds the first, and decides nothing without it.
-        let alone = |other: Pass| other == Pass::Doubting && self.options.assume_worst;
+        let alone = |other: Pass| other == Pass::Assuming && self.options.assume_worst;
         let hopeless = |&(other, later): &(Pass, Scope)| {
             for_good || later.faults >= scope.faults && (other == pass || other > pass && !alone(other))
         };
@@ -258,8 +262,19 @@ fn plan(bounds: Bounds, done: Option<Bounds>) -> VecDeque<(Pass, Scope)> {
                 && (same_faults || scope.faults <= done.crashes.min(done.duplicates))
         })
     };
+<<<<<<< HEAD
     itertools::iproduct!(1..=bounds.requests, [Pass::Declared, Pass::Doubting], 0..=bounds.most_faults())
         .map(|(requests, pass, faults)| (pass, Scope { requests, faults }))
         .filter(|&(_, scope)| !covered(scope))
         .collect()
+=======
+    itertools::iproduct!(
+        1..=bounds.requests,
+        [Pass::Declared, Pass::Assuming],
+        0..=bounds.crashes + bounds.duplicates
+    )
+    .map(|(requests, pass, faults)| (pass, Scope { requests, faults }))
+    .filter(|&(_, scope)| !covered(scope))
+    .collect()
+>>>>>>> 2644d33 (Use the field's words in the searches of a claim)
 }

@@ -11,7 +11,7 @@ use crate::conseqa::model::Model;
 use crate::conseqa::playback::{Player, narrate};
 use crate::conseqa::system::Taken;
 use crate::conseqa::system::code::Code;
-use crate::conseqa::system::ground::Doubts;
+use crate::conseqa::system::fact::Assumptions;
 use crate::conseqa::system::slice::{Extent, Slice};
 use crate::conseqa::system::step::{Action, MAX_OUTCOMES};
 use crate::conseqa::system::value::TermTable;
@@ -46,8 +46,8 @@ pub fn explorable(model: &Model, id: &str, options: &Options) -> Result<Explorab
         }),
     };
     let goal = Box::leak(Box::new(goal.map_err(CheckError::Usage)?));
-    let doubts = if options.assume_worst { Doubts::All } else { Doubts::NONE };
-    Ok(Explorable { slice: Slice::new(code, goal, options.bounds, doubts, Extent::Plain) })
+    let assumptions = if options.assume_worst { Assumptions::All } else { Assumptions::NONE };
+    Ok(Explorable { slice: Slice::new(code, goal, options.bounds, assumptions, Extent::Plain) })
 }
 
 impl Explorable {

@@ -5,13 +5,13 @@ use std::cell::OnceCell;
 use crate::check::{CheckError, Scope, cutoff_of};
 use crate::conseqa::playback::{Manner, Move, Player, narrate, place_of, script_of, shrink};
 use crate::conseqa::system::code::Code;
+use crate::conseqa::system::fact::{Assumptions, Owner};
 use crate::conseqa::system::goal::Goal;
-use crate::conseqa::system::ground::{Doubts, Owner};
 use crate::conseqa::system::slice::{Extent, Slice};
-use crate::conseqa::system::step::Sightings;
+use crate::conseqa::system::step::Coverage;
 use crate::conseqa::system::value::TermTable;
 use crate::conseqa::system::world::Budget;
-use crate::conseqa::system::{Outlook, System, Tables};
+use crate::conseqa::system::{FootprintTable, System, Tables};
 use crate::finding::Cutoff;
 use crate::finding::trace::{Bounds, PremiseKind, Trace};
 use crate::search::{End, Settings, search};
@@ -40,7 +40,7 @@ pub enum Ending {
 
 pub struct Probed {
     pub states: u64,
-    pub sightings: Sightings,
+    pub coverage: Coverage,
     pub ending: Ending,
 }
 
@@ -49,38 +49,45 @@ pub struct Probe<'c> {
     pub slice: Slice<'c>,
     pub can_violate: bool,
     /// Made for the first search, which may never come.
-    outlook: OnceCell<Outlook>,
+    footprints: OnceCell<FootprintTable>,
 }
 
 impl<'c> Probe<'c> {
-    pub fn new(code: &'c Code<'c>, goal: &'c Goal, bounds: Bounds, doubts: Doubts, reduce: bool) -> Self {
+    pub fn new(
+        code: &'c Code<'c>,
+        goal: &'c Goal,
+        bounds: Bounds,
+        assumptions: Assumptions,
+        reduce: bool,
+    ) -> Self {
         let slice =
-            Slice::new(code, goal, bounds, doubts, if reduce { Extent::Reduced } else { Extent::Plain });
-        Self { outlook: OnceCell::new(), can_violate: slice.can_violate(), slice }
+            Slice::new(code, goal, bounds, assumptions, if reduce { Extent::Reduced } else { Extent::Plain });
+        Self { footprints: OnceCell::new(), can_violate: slice.can_violate(), slice }
     }
 
     pub fn run(&self, scope: Scope, settings: &Settings) -> Result<Probed, CheckError> {
         let tables = Tables::new();
-        let outlook = self.slice.reduced.then(|| self.outlook.get_or_init(|| Outlook::new(&self.slice)));
-        let system = System::new(&self.slice, outlook, budget(scope, self.slice.bounds), &tables);
+        let footprints =
+            self.slice.reduced.then(|| self.footprints.get_or_init(|| FootprintTable::new(&self.slice)));
+        let system = System::new(&self.slice, footprints, budget(scope, self.slice.bounds), &tables);
         let searched = search(&system, settings);
-        let sightings = tables.sightings();
+        let coverage = tables.coverage();
         let ending = match searched.end {
             End::Violation(path) => Ending::Found(Box::new(
                 self.tell(&script_of(self.slice.code, &system.retrace(&path)), scope)?,
             )),
-            End::Exhausted if sightings.has(Sightings::TOO_WIDE) => Ending::Cut(Cutoff::Size),
+            End::Exhausted if coverage.has(Coverage::TOO_WIDE) => Ending::Cut(Cutoff::Size),
             End::Exhausted => Ending::Nothing,
             End::Stopped(stop) => Ending::Cut(cutoff_of(stop)),
         };
-        Ok(Probed { states: searched.states, sightings, ending })
+        Ok(Probed { states: searched.states, coverage, ending })
     }
 
     /// Replays the steps on the whole model with no reduction, so that no trace rests on a reduction.
     pub fn tell(&self, script: &[Move], scope: Scope) -> Result<Found, CheckError> {
         let Slice { code, goal, bounds, .. } = self.slice;
         let (whole, table) =
-            (Slice::new(code, goal, bounds, self.slice.doubts.clone(), Extent::Whole), TermTable::new());
+            (Slice::new(code, goal, bounds, self.slice.assumptions.clone(), Extent::Whole), TermTable::new());
         let mut player = Player::new(&whole, &table, budget(scope, bounds));
         let replayed = player.play(script, Manner::Exact).or_else(|_| player.play(script, Manner::Adaptive));
         let replayed = replayed.map_err(|stray| {
@@ -91,7 +98,7 @@ impl<'c> Probe<'c> {
         })?;
         let execution = shrink(&mut player, replayed);
         let mut assumed: Vec<_> =
-            execution.iter().flat_map(|taken| &taken.log.assumed).map(|ground| ground.topic()).collect();
+            execution.iter().flat_map(|taken| &taken.log.assumed).map(|fact| fact.topic()).collect();
         assumed.sort_unstable();
         assumed.dedup();
         let has_remote_fault = execution.iter().any(|taken| {

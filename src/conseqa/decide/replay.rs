@@ -8,7 +8,7 @@ use crate::check::{CheckError, Scope};
 use crate::conseqa::model::Model;
 use crate::conseqa::playback::{Manner, Move, Player, Stray, narrate};
 use crate::conseqa::system::code::Code;
-use crate::conseqa::system::ground::{Doubts, Owner};
+use crate::conseqa::system::fact::{Assumptions, Owner};
 use crate::conseqa::system::slice::{Extent, Slice};
 use crate::conseqa::system::value::TermTable;
 use crate::finding::Replay;
@@ -27,7 +27,7 @@ pub fn replay(model: &Model, trace: &Trace) -> Result<Replay, CheckError> {
         .iter()
         .filter_map(|premise| Some((premise.kind, Owner::find(model, &premise.subject)?)));
     let (slice, table) = (
-        Slice::new(&code, &goal, bounds_of(trace), Doubts::Only(assumed.collect()), Extent::Whole),
+        Slice::new(&code, &goal, bounds_of(trace), Assumptions::Only(assumed.collect()), Extent::Whole),
         TermTable::new(),
     );
     let ample = Bounds {

@@ -2,9 +2,10 @@
 
 use crate::conseqa::model::{Model, Obligation};
 use crate::conseqa::system::code::Code;
-use crate::conseqa::system::goal::Goal;
-use crate::conseqa::system::ground::Owner;
-use crate::finding::{ClaimId, Finding, Hazard, Subject};
+use crate::conseqa::system::fact::Owner;
+use crate::conseqa::system::goal::{Goal, HazardClaim};
+use crate::conseqa::system::property;
+use crate::finding::{ClaimId, Finding, Subject};
 
 pub struct Target {
     /// Its identity, with no verdict yet.
@@ -16,7 +17,7 @@ pub struct Target {
 pub fn obligations(code: &Code<'_>, obligations: &[Obligation]) -> Vec<Target> {
     let target = |obligation: &Obligation| Target {
         finding: undecided(code.model, obligation),
-        goal: Goal::of(code, obligation),
+        goal: property::required(code, obligation),
     };
     obligations.iter().map(target).collect()
 }
@@ -39,7 +40,7 @@ pub fn undecided(model: &Model, obligation: &Obligation) -> Finding {
 pub fn hazards(code: &Code<'_>, possible_only: bool) -> Vec<Target> {
     let model = code.model;
     let target = |goal: Goal| {
-        let (hazard, owner) = goal.hazard()?;
+        let HazardClaim { kind: hazard, subject: owner, text } = goal.hazard()?;
         let name = owner.name(model);
         let operation = match owner {
             Owner::Operation(id) => Some(id),
@@ -53,18 +54,14 @@ pub fn hazards(code: &Code<'_>, possible_only: bool) -> Vec<Target> {
         };
         let id = ClaimId::of_hazard(hazard.word(), name);
         Some(Target {
-            finding: Finding::blank(
-                id,
-                subject,
-                claim(hazard, name),
-                model.sources.locate(owner.origin(model)),
-            ),
+            finding: Finding::blank(id, subject, text(name), model.sources.locate(owner.origin(model))),
             goal: Ok(goal),
         })
     };
-    let goals = Goal::all_hazards(code).into_iter();
+    let goals = property::hazards(model).into_iter();
     goals.filter(|goal| !possible_only || !goal.subjects(code).is_empty()).filter_map(target).collect()
 }
+<<<<<<< HEAD
 
 fn claim(hazard: Hazard, name: &str) -> String {
     match hazard {
@@ -79,3 +76,5 @@ fn claim(hazard: Hazard, name: &str) -> String {
         }
     }
 }
+=======
+>>>>>>> 2644d33 (Use the field's words in the searches of a claim)

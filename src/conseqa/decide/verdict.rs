@@ -2,14 +2,14 @@
 
 use crate::check::{CheckError, Options, Unfinished};
 use crate::conseqa::system::goal::Goal;
-use crate::conseqa::system::step::Sightings;
+use crate::conseqa::system::step::Coverage;
 use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{Cutoff, Evidence, Finding, Outcome};
 
 /// What the searches for one claim have found.
 #[derive(Default)]
 pub struct Searched {
-    pub sightings: Sightings,
+    pub coverage: Coverage,
     pub states: u64,
     pub disproof: Option<Trace>,
     pub conditional: Option<Trace>,
@@ -73,7 +73,7 @@ pub fn judge(
         }
         (None, None) => {
             let bounds = finding.finished.unwrap_or(options.bounds);
-            let reached = searched.sightings.has(Sightings::SITUATION);
+            let reached = searched.coverage.has(Coverage::SITUATION);
             finding.outcome = if reached { Outcome::Clean } else { Outcome::Vacuous };
             let message = if reached {
                 format!(
@@ -81,11 +81,11 @@ pub fn judge(
                     words(bounds)
                 )
             } else {
-                let (situation, advice) = situation(goal, bounds);
+                let (situation, advice) = goal.situation(bounds);
                 format!("With {}, the search never reached {situation}. {advice}.", words(bounds))
             };
             finding.evidence.push(remark(message));
-            if searched.sightings.has(Sightings::CYCLE_CUT) {
+            if searched.coverage.has(Coverage::CYCLE_CUT) {
                 finding.evidence.push(remark(
                     "A cycle of messages or requests was followed twice round, and no further.".to_owned(),
                 ));
@@ -122,27 +122,4 @@ fn words(bounds: Bounds) -> String {
     let Bounds { requests, crashes, duplicates, keys, faults, .. } = bounds;
     let faults = faults.map(|faults| format!(" --faults {faults}")).unwrap_or_default();
     format!("--requests {requests} --crashes {crashes} --duplicates {duplicates} --keys {keys}{faults}")
-}
-
-fn situation(goal: &Goal, bounds: Bounds) -> (&'static str, &'static str) {
-    let repeat = if bounds.duplicates == 0 {
-        "Raise --duplicates"
-    } else {
-        "Raise --requests, unless its input never repeats"
-    };
-    match goal {
-        Goal::Idempotency(..) => ("a second attempt with one key", repeat),
-        Goal::ResultReplay(..) => ("a second attempt with one key that returns", repeat),
-        Goal::Recoverability { .. } if bounds.crashes == 0 => {
-            ("an attempt that is interrupted", "Raise --crashes")
-        }
-        Goal::Recoverability { .. } => {
-            ("an attempt that is interrupted with work left to do", "Raise --requests, unless it has no work")
-        }
-        Goal::Serialization(..) => ("two attempts with one key", "Raise --requests or --duplicates"),
-        Goal::Ordering(..) => ("attempts at two messages with one key", "Raise --requests"),
-        Goal::Transaction(_, None) => ("two commits that conflict", "Raise --requests"),
-        Goal::Transaction(..) => ("two commits with one key", "Raise --requests"),
-        _ => ("an attempt that could cause it", "Raise --requests"),
-    }
 }

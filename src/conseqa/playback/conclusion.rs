@@ -50,7 +50,15 @@ fn sentence(
     let members = cycle.iter().flat_map(|cycle| &cycle.edges).map(|edge| &edge.from).sorted().join(" and ");
     let anomaly = cycle.map_or("", |cycle| &cycle.name);
     let work = if let Detail::Undone(work) = violation.detail { work.name(model) } else { "" };
-    (violation.sentence)(&Parties { culprit, system: &system, first, second, members: &members, anomaly, work })
+    (violation.sentence)(&Parties {
+        culprit,
+        system: &system,
+        first,
+        second,
+        members: &members,
+        anomaly,
+        work,
+    })
 }
 
 fn anomaly(words: &mut Wording<'_, '_>, cycle: &[Dependency], trace: &Trace) -> Cycle {
@@ -76,7 +84,10 @@ fn anomaly(words: &mut Wording<'_, '_>, cycle: &[Dependency], trace: &Trace) -> 
         };
         Edge { from, to, kind: kind.to_owned(), explanation, steps }
     };
-    Cycle { name: anomaly::name(cycle.iter().map(|edge| edge.kind)).to_owned(), edges: cycle.iter().map(edge).collect() }
+    Cycle {
+        name: anomaly::name(cycle.iter().map(|edge| edge.kind)).to_owned(),
+        edges: cycle.iter().map(edge).collect(),
+    }
 }
 
 fn deadlock(words: &mut Wording<'_, '_>, steps: &[&Taken], trace: &Trace) -> Option<Cycle> {

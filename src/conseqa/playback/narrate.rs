@@ -11,8 +11,8 @@ use crate::conseqa::model::{EffectId, EffectKind, ObjectId, StatementKind, Trans
 use crate::conseqa::system::Taken;
 use crate::conseqa::system::code::ir::{Handler, Op, Pc, RowAction, RowOp};
 use crate::conseqa::system::event::{Detail, Event as Happened};
-use crate::conseqa::system::record::{Matched, Operands, Wait};
 use crate::conseqa::system::fact::Owner;
+use crate::conseqa::system::record::{Matched, Operands, Wait};
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::Value;
 use crate::finding::trace::{
@@ -410,16 +410,19 @@ impl Narrator<'_, '_> {
         match &op.action {
             _ if fails => {
                 let tested = op.tested_slots().collect_vec();
-                let found =
-                    rows.first().map(|&Matched { row, .. }| assignments(&self.some_fields(op.object, row, &tested)));
+                let found = rows
+                    .first()
+                    .map(|&Matched { row, .. }| assignments(&self.some_fields(op.object, row, &tested)));
                 let why = found.map_or("there is no such row".to_owned(), |found| format!("it has {found}"));
                 let why = if op.guard.is_none() { "the row exists" } else { &why };
                 self.phrases.push(format!("fails its {keyword} on {target}, since {why}"));
             }
             RowAction::Read { slots, .. } => {
                 let slots = slots.iter().map(|(slot, _)| *slot).collect_vec();
-                let rows =
-                    rows.iter().map(|&Matched { row, .. }| self.some_fields(op.object, row, &slots)).collect_vec();
+                let rows = rows
+                    .iter()
+                    .map(|&Matched { row, .. }| self.some_fields(op.object, row, &slots))
+                    .collect_vec();
                 let found = if rows.is_empty() {
                     "no row".to_owned()
                 } else {

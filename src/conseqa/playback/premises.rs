@@ -104,9 +104,8 @@ pub fn declared(code: &Code<'_>, steps: &[&Taken]) -> Vec<Premise> {
             .count()
     };
     let relied = steps.iter().flat_map(|taken| taken.log.declared.iter().copied());
-    let mut facts = relied
-        .filter(|fact| fact.kind != PremiseKind::ResultReplay || calls(fact.owner) > 1)
-        .collect_vec();
+    let mut facts =
+        relied.filter(|fact| fact.kind != PremiseKind::ResultReplay || calls(fact.owner) > 1).collect_vec();
     // A body that runs twice for one payload, whether it then commits or not.
     let runs = events().filter_map(|(taken, event)| match event {
         Event::Committed { body, .. } | Event::Rejected { body, .. } => {

@@ -8,8 +8,8 @@ use super::script::Labels;
 use super::wording::Wording;
 use crate::conseqa::model::ObjectId;
 use crate::conseqa::system::record::{Lock, RowId, Write};
-use crate::conseqa::system::value::{Kind, Value};
 use crate::conseqa::system::space::Space;
+use crate::conseqa::system::value::{Kind, Value};
 use crate::conseqa::system::world::{Flags, World};
 use crate::finding::trace::{Change, Fields, ItemKind};
 
@@ -24,8 +24,10 @@ pub fn snapshot(words: &mut Wording<'_, '_>, labels: &Labels, world: &World) -> 
     let mut items = Snapshot::new();
     for object in model.object_ids() {
         for entry in world.entries(Space::rows(object)).iter().filter(|entry| entry.value != Value::ABSENT) {
-            items
-                .insert((ItemKind::Row, words.row(RowId::new(object, entry.key))), words.row_fields(object, entry.value));
+            items.insert(
+                (ItemKind::Row, words.row(RowId::new(object, entry.key))),
+                words.row_fields(object, entry.value),
+            );
         }
     }
     for transaction in model.transaction_ids() {
@@ -48,10 +50,7 @@ pub fn snapshot(words: &mut Wording<'_, '_>, labels: &Labels, world: &World) -> 
             } else {
                 words.row_fields(id.object(), row)
             };
-            items.insert(
-                (ItemKind::Uncommitted, format!("{} in {holder}", words.row(id))),
-                written,
-            );
+            items.insert((ItemKind::Uncommitted, format!("{} in {holder}", words.row(id))), written);
         }
         for &Lock { object, pattern, exclusive, .. } in words.terms.records(attempt.transaction.locks) {
             let item = format!("{} held by {holder}", words.rows(ObjectId(object.index() as u32), pattern));

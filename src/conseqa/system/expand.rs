@@ -3,7 +3,7 @@
 use super::audit;
 use super::code::ir::Op;
 use super::event::Log;
-use super::reduce::{Actor, ConflictGraph, Group, FootprintTable, members};
+use super::reduce::{Actor, ConflictGraph, FootprintTable, Group, members};
 use super::step::{Action, Halt, Stepper};
 use super::world::{Flags, World};
 
@@ -186,7 +186,13 @@ impl<'s> Expander<'s> {
     }
 
     /// Of equal groups, one with no choice goes first, so that the choices meet in fewer states.
-    fn best_group(&self, graph: &ConflictGraph<'_>, world: &World, seeds: Group, relevant: Group) -> Option<Group> {
+    fn best_group(
+        &self,
+        graph: &ConflictGraph<'_>,
+        world: &World,
+        seeds: Group,
+        relevant: Group,
+    ) -> Option<Group> {
         let mut best: Option<((u32, bool), Group)> = None;
         for seed in members(seeds) {
             let (group, actor) = (graph.group(1 << seed), graph.members[seed].actor);

@@ -106,4 +106,3 @@ impl Space {
         1 << (self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58)
     }
 }
-

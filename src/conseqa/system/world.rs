@@ -3,10 +3,10 @@
 use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
-use super::code::ir::{HandlerId, Pc};
 use super::audit::{self, Mode};
-use super::space::Space;
+use super::code::ir::{HandlerId, Pc};
 use super::record::RowId;
+use super::space::Space;
 use super::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]

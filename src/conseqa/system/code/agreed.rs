@@ -40,7 +40,8 @@ impl Agreed<'_> {
             Leaf::Const(_) => true,
             Leaf::Payload { .. } => false,
             Leaf::Local { register, slot, .. } => {
-                hops > 0 && (self.field_within(register, slot, hops - 1) || self.result_within(register, hops - 1))
+                hops > 0
+                    && (self.field_within(register, slot, hops - 1) || self.result_within(register, hops - 1))
             }
         }
     }
@@ -113,7 +114,9 @@ impl Agreed<'_> {
         if let EffectKind::External(external) = &self.code.model[call.effect].kind {
             return match external.idempotency.value {
                 ExternalIdempotency::SideEffectFree => false,
-                ExternalIdempotency::IdenticalPerIdentity => !call.key.iter().flatten().all(|leaf| self.on(leaf)),
+                ExternalIdempotency::IdenticalPerIdentity => {
+                    !call.key.iter().flatten().all(|leaf| self.on(leaf))
+                }
                 ExternalIdempotency::Distinguishable | ExternalIdempotency::Unspecified => true,
             };
         }

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::program::Code;
 use super::ir::{Body, Handler, Op, Pc};
+use super::program::Code;
 use crate::conseqa::system::fact::Owner;
 
 impl Code<'_> {
     /// For each arm of a decision, the writes and effects that can follow it.
     pub fn work_by_arm(&self, handler: &Handler, decision: Pc) -> Vec<BTreeSet<Owner>> {
         let counts = |&pc: &Pc| match &handler.code[pc].op {
-            Op::Execute { call, .. } | Op::Launch { call, .. } => !self.model.is_side_effect_free(call.effect),
+            Op::Execute { call, .. } | Op::Launch { call, .. } => {
+                !self.model.is_side_effect_free(call.effect)
+            }
             Op::Commit { body } => {
                 let body = &handler.bodies[*body];
                 body.row_ops().any(|op| op.writes()) || body.sends().next().is_some()

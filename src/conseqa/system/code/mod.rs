@@ -37,7 +37,8 @@ impl<'m> Code<'m> {
             let mut registers = Registers::default();
             for &input in &operation.inputs {
                 for &schema in &model[input].schemas {
-                    let lowering = Lowering::new(model, &layouts, &tables, &mut names, &mut registers, input, schema);
+                    let lowering =
+                        Lowering::new(model, &layouts, &tables, &mut names, &mut registers, input, schema);
                     handlers.push(lowering.finish());
                 }
             }
@@ -49,12 +50,12 @@ impl<'m> Code<'m> {
             model.effect_ids().map(|effect| result_heads(model, &layouts, &mut names, effect)).collect();
         let wiring = Wiring::new(model, &layouts, &mut names, &mut handlers);
         let waits = Waits::new(model, &handlers);
-        let mut code = Self { model, layouts, names, tables, handlers, sort_literals, result_heads, wiring, waits };
+        let mut code =
+            Self { model, layouts, names, tables, handlers, sort_literals, result_heads, wiring, waits };
         code.wiring.settled = provenance::settled_endpoints(&code);
         code.wiring.mergeable = provenance::mergeable_identities(&code);
         Ok(code)
     }
-
 }
 
 fn result_heads(model: &Model, layouts: &Layouts, names: &mut Names, effect: EffectId) -> Vec<Vec<Value>> {

@@ -6,7 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::ir::Var;
 use super::layout::Slot;
-use crate::conseqa::model::{EffectId, InputId, Literal, MachineId, Model, ObjectId, SchemaId, StepId, TransactionId};
+use crate::conseqa::model::{
+    EffectId, InputId, Literal, MachineId, Model, ObjectId, SchemaId, StepId, TransactionId,
+};
 use crate::conseqa::system::value::{Kind, Value};
 
 /// A place where opaque values are made.
@@ -103,4 +105,3 @@ impl Names {
         self.replies.get(&input).copied()
     }
 }
-

@@ -1,7 +1,7 @@
 //! Statements that can commit only once on one row, because what they test never becomes true again.
 
-use super::program::Code;
 use super::ir::{Body, Guard, Leaf, RowAction, RowOp};
+use super::program::Code;
 use crate::conseqa::model::ObjectId;
 use crate::conseqa::system::value::Value;
 

@@ -64,7 +64,8 @@ impl Code<'_> {
 
     /// The handlers that can reach a use of the transaction which `wanted` accepts.
     pub fn handlers_running(&self, id: TransactionId, wanted: impl Fn(&Body) -> bool) -> Vec<HandlerId> {
-        let runs = |&at: &HandlerId| self.handlers[at].viable_bodies().any(|body| body.id == id && wanted(body));
+        let runs =
+            |&at: &HandlerId| self.handlers[at].viable_bodies().any(|body| body.id == id && wanted(body));
         self.handlers_in(self.model[id].operation).filter(runs).collect()
     }
 

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::program::Code;
-use super::ir::{Body, Call, CommitKey, Handler, HandlerId, Leaf, Op, Register, RowOp};
-use super::wiring::{Converted, Port, Settled};
 use super::agreed::Agreed;
+use super::ir::{Body, Call, CommitKey, Handler, HandlerId, Leaf, Op, Register, RowOp};
+use super::program::Code;
+use super::wiring::{Converted, Port, Settled};
 use crate::conseqa::system::value::{Kind, Value};
 
 /// A value that can be worked out from a payload alone. Different slots give different values.
@@ -78,7 +78,7 @@ impl Code<'_> {
     /// What is known of each field of the payload that a call delivers.
     pub fn known_payload(&self, handler: &Handler, call: &Call) -> Vec<Option<Known>> {
         let Some(route) = &self.wiring.routes[call.effect.index()] else { return Vec::new() };
-        let field = |slot: usize| match route.source_of(slot)        {
+        let field = |slot: usize| match route.source_of(slot) {
             Converted::Slot(sent) => self.known_field(handler, call.register, sent),
             Converted::Opaque(_) => None,
         };

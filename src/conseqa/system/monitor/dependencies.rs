@@ -32,7 +32,11 @@ pub fn between(step: &mut Stepper<'_>, history: &[Execution<'_>]) -> Step<Vec<Ed
                     steps.reverse();
                 }
                 let transactions = ends.map(|end| history[end].body.id);
-                Edge { from: ends[0], to: ends[1], why: Dependency { kind, steps, transactions, row: change.id, slot } }
+                Edge {
+                    from: ends[0],
+                    to: ends[1],
+                    why: Dependency { kind, steps, transactions, row: change.id, slot },
+                }
             };
             if let Some(slot) = overwritten(step, one, change).filter(|_| a < b) {
                 edges.push(edge(DependencyKind::WriteWrite, Some(slot), one.clock));
@@ -58,11 +62,19 @@ fn overwritten(step: &mut Stepper<'_>, execution: &Execution<'_>, change: &Chang
     let own = execution.changes.iter().find(|own| own.id == change.id)?;
     let (mine, theirs) = (step.terms.parts(own.slots), step.terms.parts(change.slots));
     let version = step.code.table(change.id.object()).version;
-    mine.iter().filter(|slot| theirs.contains(slot)).map(|slot| slot.index()).find(|&slot| Some(slot) != version)
+    mine.iter()
+        .filter(|slot| theirs.contains(slot))
+        .map(|slot| slot.index())
+        .find(|&slot| Some(slot) != version)
 }
 
 /// Whether a change matters to a statement: through a field, or by a row entering or leaving its selector.
-fn affected(step: &mut Stepper<'_>, op: &RowOp, logged: &LoggedOp, change: &Change) -> Step<Option<Option<usize>>> {
+fn affected(
+    step: &mut Stepper<'_>,
+    op: &RowOp,
+    logged: &LoggedOp,
+    change: &Change,
+) -> Step<Option<Option<usize>>> {
     if op.object != change.id.object() {
         return Ok(None);
     }

@@ -75,7 +75,12 @@ pub fn has_serial_order(step: &mut Stepper<'_>, history: &[Execution<'_>]) -> St
     audit::unrecorded(|| extend_order(step, &mut history.iter().collect(), &first, &last))
 }
 
-fn extend_order(step: &mut Stepper<'_>, left: &mut Vec<&Execution<'_>>, rows: &Rows, last: &Rows) -> Step<bool> {
+fn extend_order(
+    step: &mut Stepper<'_>,
+    left: &mut Vec<&Execution<'_>>,
+    rows: &Rows,
+    last: &Rows,
+) -> Step<bool> {
     if left.is_empty() {
         return Ok(rows.iter().all(|version| same_at_end(step, version.id, rows, last)));
     }

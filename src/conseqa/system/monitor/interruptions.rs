@@ -5,10 +5,10 @@ use crate::conseqa::system::event::{Detail, Event, Parties};
 use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::record::records;
 use crate::conseqa::system::slice::Slice;
+use crate::conseqa::system::space::Space;
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::Value;
-use crate::conseqa::system::space::Space;
-use crate::conseqa::system::world::{World};
+use crate::conseqa::system::world::World;
 use crate::finding::trace::Ending;
 
 /// How an attempt stands to a commit: it made it, an interrupted attempt did, or it failed to repeat that.
@@ -123,7 +123,11 @@ fn remember(step: &mut Stepper<'_>, role: Value, commit: Commit) {
     *memo = step.terms.include(*memo, Memo { role, commit });
 }
 
-fn commits<'s>(step: &mut Stepper<'s>, attempt: usize, role: Value) -> impl Iterator<Item = Commit> + use<'s> {
+fn commits<'s>(
+    step: &mut Stepper<'s>,
+    attempt: usize,
+    role: Value,
+) -> impl Iterator<Item = Commit> + use<'s> {
     let memo = step.terms.records::<Memo>(step.world.attempts[attempt].memo);
     memo.iter().filter(move |memo| memo.role == role).map(|memo| memo.commit)
 }

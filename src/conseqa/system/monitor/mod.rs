@@ -12,9 +12,9 @@ use super::code::ir::Pc;
 use super::event::{Detail, Event, Sentence, Violation};
 use super::fact::Owner;
 use super::record::{LoggedOp, Operands, records};
+use super::space::Space;
 use super::step::{Coverage, Step, Stepper};
 use super::value::Value;
-use super::space::Space;
 use crate::finding::trace::Bounds;
 
 records! {
@@ -29,7 +29,11 @@ records! {
 
 /// What to do when a search met no second attempt.
 pub fn advice_on_repeats(bounds: Bounds) -> &'static str {
-    if bounds.duplicates == 0 { "Raise --duplicates" } else { "Raise --requests, unless its input never repeats" }
+    if bounds.duplicates == 0 {
+        "Raise --duplicates"
+    } else {
+        "Raise --requests, unless its input never repeats"
+    }
 }
 
 impl<'s> Stepper<'s> {
@@ -61,7 +65,12 @@ impl<'s> Stepper<'s> {
     pub fn violate(&mut self, culprit: Owner, earlier: Option<Value>, detail: Detail, sentence: Sentence) {
         self.world.violated = true;
         if let Some(log) = &mut self.log {
-            log.violation.get_or_insert(Violation { culprit, earlier: earlier.map(Value::index), detail, sentence });
+            log.violation.get_or_insert(Violation {
+                culprit,
+                earlier: earlier.map(Value::index),
+                detail,
+                sentence,
+            });
         }
     }
 

@@ -8,9 +8,9 @@ use crate::conseqa::system::event::{Detail, Event, Parties};
 use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::record::{Ancestor, Decision, records};
 use crate::conseqa::system::slice::{Contest, Slice};
+use crate::conseqa::system::space::Space;
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::Value;
-use crate::conseqa::system::space::Space;
 
 /// Which pairs of arms are rivals.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +39,9 @@ pub fn contests(code: &Code<'_>, id: HandlerId, arms: Arms) -> Vec<Contest> {
         let apart = |a: usize, b: usize| a == 0 && success_works || !work[a].is_subset(&work[b]);
         let retryable = |arm| code.is_retryable_arm(handler, decision, arm);
         let rivals = itertools::iproduct!(0..work.len(), 0..work.len())
-            .filter(|&(a, b)| a != b && (retryable(a) || retryable(b)) == retrying && apart(a, b) && apart(b, a))
+            .filter(|&(a, b)| {
+                a != b && (retryable(a) || retryable(b)) == retrying && apart(a, b) && apart(b, a)
+            })
             .collect_vec();
         (!rivals.is_empty()).then_some(Contest { decision, rivals, work })
     };

@@ -15,13 +15,17 @@ type Reach = BTreeMap<HandlerId, Vec<Leaf>>;
 
 pub fn watch(slice: &mut Slice<'_>, subjects: &[HandlerId]) {
     let code = slice.code;
-    let reached: BTreeMap<HandlerId, Option<Agreed<'_>>> =
-        spread(slice, subjects).into_iter().map(|(id, given)| (id, across_handlers(slice, id, given))).collect();
+    let reached: BTreeMap<HandlerId, Option<Agreed<'_>>> = spread(slice, subjects)
+        .into_iter()
+        .map(|(id, given)| (id, across_handlers(slice, id, given)))
+        .collect();
     let mut risky: BTreeMap<HandlerId, Vec<Pc>> = BTreeMap::new();
     for (&id, agreed) in &reached {
         let handler = &code.handlers[id];
-        let doubles = |&pc: &Pc| agreed.as_ref().map_or(handler.work_at(pc).is_some(), |it| it.can_double(pc));
-        let (pcs, contests) = (handler.pcs().filter(doubles).collect_vec(), rivals::contests(code, id, Arms::Final));
+        let doubles =
+            |&pc: &Pc| agreed.as_ref().map_or(handler.work_at(pc).is_some(), |it| it.can_double(pc));
+        let (pcs, contests) =
+            (handler.pcs().filter(doubles).collect_vec(), rivals::contests(code, id, Arms::Final));
         let parts = |agreed: &Agreed<'_>| contests.iter().any(|contest| agreed.can_part(contest.decision));
         if !pcs.is_empty() || agreed.as_ref().is_none_or(parts) {
             risky.insert(id, pcs);
@@ -29,8 +33,10 @@ pub fn watch(slice: &mut Slice<'_>, subjects: &[HandlerId]) {
     }
     let mut followed: Vec<(HandlerId, Pc)> = Vec::new();
     loop {
-        let calls = reached.keys().flat_map(|&id| code.handlers[id].calls().map(move |(pc, call)| (id, pc, call)));
-        let leads_on = |call: &Call| code.wiring.consumers(call.effect).iter().any(|next| risky.contains_key(next));
+        let calls =
+            reached.keys().flat_map(|&id| code.handlers[id].calls().map(move |(pc, call)| (id, pc, call)));
+        let leads_on =
+            |call: &Call| code.wiring.consumers(call.effect).iter().any(|next| risky.contains_key(next));
         let open = calls.filter(|&(id, pc, call)| {
             !followed.contains(&(id, pc)) && repeats(reached[&id].as_ref(), pc) && leads_on(call)
         });
@@ -84,7 +90,8 @@ fn watch_work(slice: &mut Slice<'_>, id: HandlerId, pc: Pc) {
 
 fn spread(slice: &Slice<'_>, subjects: &[HandlerId]) -> Reach {
     let code = slice.code;
-    let mut reach: Reach = subjects.iter().map(|&id| (id, slice.fixed_by_key(id, subjects.len() == 1))).collect();
+    let mut reach: Reach =
+        subjects.iter().map(|&id| (id, slice.fixed_by_key(id, subjects.len() == 1))).collect();
     let mut pending = subjects.to_vec();
     while let Some(id) = pending.pop() {
         let agreed = across_handlers(slice, id, reach[&id].clone());

@@ -41,7 +41,9 @@ impl Property for Deadlock {
 
     fn watch(&self, slice: &mut Slice<'_>, subjects: &[HandlerId]) {
         let code = slice.code;
-        slice.watch_steps(subjects, |handler, pc| handler.body_at(pc).is_some_and(|body| is_contested(code, body)));
+        slice.watch_steps(subjects, |handler, pc| {
+            handler.body_at(pc).is_some_and(|body| is_contested(code, body))
+        });
     }
 
     fn touches(&self) -> Touches {

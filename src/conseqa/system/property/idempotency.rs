@@ -10,9 +10,9 @@ use crate::conseqa::system::goal::{Notes, Property, Touches};
 use crate::conseqa::system::monitor::{advice_on_repeats, rivals};
 use crate::conseqa::system::record::{Ancestor, records};
 use crate::conseqa::system::slice::Slice;
+use crate::conseqa::system::space::Space;
 use crate::conseqa::system::step::{Step, Stepper};
 use crate::conseqa::system::value::Value;
-use crate::conseqa::system::space::Space;
 use crate::finding::trace::{Bounds, PremiseKind};
 
 pub struct Idempotency {
@@ -114,7 +114,12 @@ fn compare(step: &mut Stepper<'_>, (pc, owner): (Pc, Owner), forbidden: Forbidde
     }
 }
 
-fn judge(step: &mut Stepper<'_>, forbidden: Forbidden, earlier: Value, now: Value) -> Option<(Detail, Sentence)> {
+fn judge(
+    step: &mut Stepper<'_>,
+    forbidden: Forbidden,
+    earlier: Value,
+    now: Value,
+) -> Option<(Detail, Sentence)> {
     let sentence: Sentence = match forbidden {
         Forbidden::Always(fact) => {
             step.rely(fact);
@@ -126,7 +131,9 @@ fn judge(step: &mut Stepper<'_>, forbidden: Forbidden, earlier: Value, now: Valu
             two_keys
         }
         Forbidden::WithOtherWrites if step.writes_differ(earlier, now) => different_writes,
-        Forbidden::WithOtherPayload(_) if earlier != now => return Some((Detail::Payloads, different_messages)),
+        Forbidden::WithOtherPayload(_) if earlier != now => {
+            return Some((Detail::Payloads, different_messages));
+        }
         Forbidden::WithOtherPayload(Some(fact)) if step.assume(fact).is_ok() => repeated_message,
         _ => return None,
     };

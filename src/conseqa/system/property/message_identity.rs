@@ -40,7 +40,8 @@ impl Property for MessageIdentity {
 
     fn subjects(&self, code: &Code<'_>) -> Vec<HandlerId> {
         let ports = code.wiring.ports.iter().zip(&code.wiring.settled);
-        let open = ports.filter(|(port, settled)| port.endpoint == self.0 && **settled != Settled::ByDeclaration);
+        let open =
+            ports.filter(|(port, settled)| port.endpoint == self.0 && **settled != Settled::ByDeclaration);
         open.flat_map(|(port, _)| &port.producers).copied().unique().collect()
     }
 

@@ -7,9 +7,9 @@ use crate::conseqa::system::event::{Detail, Event, Parties};
 use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::goal::{Goal, HazardClaim, Property, Touches};
 use crate::conseqa::system::slice::Slice;
+use crate::conseqa::system::space::Space;
 use crate::conseqa::system::step::{Step, Stepper};
 use crate::conseqa::system::value::Value;
-use crate::conseqa::system::space::Space;
 use crate::finding::Hazard;
 
 struct Refused(TransactionId);
@@ -51,7 +51,8 @@ impl Property for Refused {
                 step.world.set(Space::WATCH, key, Value::TRUE);
             }
             Event::Rejected { body, by_guard: true, refused: true }
-                if step.handler().bodies[body].id == self.0 && step.world.attempts[step.me].memo.is_none() =>
+                if step.handler().bodies[body].id == self.0
+                    && step.world.attempts[step.me].memo.is_none() =>
             {
                 step.violate(Owner::Transaction(self.0), None, Detail::None, sentence);
             }

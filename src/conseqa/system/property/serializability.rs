@@ -21,7 +21,8 @@ impl Serializability {
         let Some(history) = history::record(step, event) else { return Ok(false) };
         let edges = dependencies::between(step, &history)?;
         let is_subject = |at: usize| history[at].body.id == self.0;
-        let cycles = (0..history.len()).filter(|&at| is_subject(at)).filter_map(|at| dependencies::cycle(&edges, at));
+        let cycles =
+            (0..history.len()).filter(|&at| is_subject(at)).filter_map(|at| dependencies::cycle(&edges, at));
         if let Some(cycle) = cycles.min_by_key(Vec::len)
             && !history::has_serial_order(step, &history)?
         {
@@ -50,7 +51,9 @@ impl Property for Serializability {
             }
             let body = &code.handlers[id].bodies[index];
             slice.parts[id].watched[body.commit] = true;
-            slice.need(body.positions.iter().flat_map(|(key, position)| key.iter().chain([position])).copied());
+            slice.need(
+                body.positions.iter().flat_map(|(key, position)| key.iter().chain([position])).copied(),
+            );
             for op in body.row_ops() {
                 if let RowAction::Read { slots, .. } = &op.action {
                     slice.need_vars(slots.iter().map(|(_, var)| *var));

@@ -7,9 +7,9 @@ use crate::conseqa::system::event::{Detail, Event, Parties};
 use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::goal::{Property, Touches};
 use crate::conseqa::system::slice::Slice;
+use crate::conseqa::system::space::Space;
 use crate::conseqa::system::step::{Step, Stepper};
 use crate::conseqa::system::value::Value;
-use crate::conseqa::system::space::Space;
 use crate::finding::trace::Bounds;
 
 pub struct Serialization {

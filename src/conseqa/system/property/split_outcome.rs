@@ -23,12 +23,16 @@ impl Property for SplitOutcome {
         Some(HazardClaim {
             kind: Hazard::SplitOutcome,
             subject: Owner::Operation(self.0),
-            text: |name| format!("Attempts of {name} never act on both a retryable error and another result."),
+            text: |name| {
+                format!("Attempts of {name} never act on both a retryable error and another result.")
+            },
         })
     }
 
     fn subjects(&self, code: &Code<'_>) -> Vec<HandlerId> {
-        code.handlers_in(self.0).filter(|&id| !rivals::contests(code, id, Arms::Retryable).is_empty()).collect()
+        code.handlers_in(self.0)
+            .filter(|&id| !rivals::contests(code, id, Arms::Retryable).is_empty())
+            .collect()
     }
 
     fn watch(&self, slice: &mut Slice<'_>, subjects: &[HandlerId]) {

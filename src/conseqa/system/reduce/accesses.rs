@@ -7,8 +7,8 @@ use crate::conseqa::system::code::ir::{
 };
 use crate::conseqa::system::code::provenance::Known;
 use crate::conseqa::system::code::wiring::PortId;
-use crate::conseqa::system::goal::Notes;
 use crate::conseqa::system::fact::Owner;
+use crate::conseqa::system::goal::Notes;
 use crate::conseqa::system::slice::{Part, Slice};
 use crate::conseqa::system::space::Space;
 
@@ -272,7 +272,8 @@ impl<'a> Accesses<'a> {
         let code = self.slice.code;
         if let Some(port) = code.wiring.target(call.effect) {
             let (sent, target) = (code.known_payload(self.handler, call), &code.wiring.ports[port]);
-            if matches!(self.slice.touches.notes, Notes::ByIdentity(channel) if self.slice.can_clash(port, channel)) {
+            if matches!(self.slice.touches.notes, Notes::ByIdentity(channel) if self.slice.can_clash(port, channel))
+            {
                 let identity = target.identity.iter().flatten().map(|&slot| sent[slot].clone());
                 touch.now.add(Space::WATCH, identity.collect(), false);
             }

@@ -77,4 +77,3 @@ impl<'a> Auditor<'a> {
         all
     }
 }
-

@@ -3,8 +3,8 @@
 use super::roles::Roles;
 use super::{Actor, FootprintTable};
 use crate::conseqa::system::code::ir::Op;
-use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::space::Space;
+use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::world::{Flags, Link, World};
 
 /// A set of actors, one bit each.
@@ -140,7 +140,9 @@ impl<'a> ConflictGraph<'a> {
         world.memory.retain(|entry| {
             let key = stepper.terms.parts(entry.key);
             let looks = |member: &Member| self.roles.list[member.role].future.may_touch(entry.space, key);
-            matches!(entry.space, Space::EQUAL | Space::UNEQUAL) || stepper.slice.touches.old_rows && entry.space.is_storage() || self.members.iter().any(looks)
+            matches!(entry.space, Space::EQUAL | Space::UNEQUAL)
+                || stepper.slice.touches.old_rows && entry.space.is_storage()
+                || self.members.iter().any(looks)
         });
     }
 

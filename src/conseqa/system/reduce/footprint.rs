@@ -1,8 +1,8 @@
 //! What a step, or all that can follow it, may read and write.
 
 use crate::conseqa::system::code::provenance::Known;
-use crate::conseqa::system::value::Value;
 use crate::conseqa::system::space::Space;
+use crate::conseqa::system::value::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Access {

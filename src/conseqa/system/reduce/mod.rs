@@ -5,9 +5,9 @@ mod accesses;
 mod audit;
 mod conflicts;
 mod footprint;
-mod table;
 mod roles;
 mod state;
+mod table;
 
 use smallvec::SmallVec;
 

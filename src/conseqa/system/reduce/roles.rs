@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::footprint::{Footprint, Placed};
 use super::{Actor, FootprintTable};
+use crate::conseqa::system::space::Space;
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::{Row, Value};
-use crate::conseqa::system::space::Space;
 use crate::conseqa::system::world::{Flags, Link, World};
 
 /// The table of pairs is square, so it starts afresh at this many roles.

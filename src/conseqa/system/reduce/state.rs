@@ -25,9 +25,11 @@ impl Stepper<'_> {
     pub fn clear_spent_registers(&mut self) {
         let (handler, pc) = (self.handler(), self.world.attempts[self.me].pc());
         let locals = self.terms.parts(self.world.attempts[self.me].locals);
-        let spent = |register: usize| !locals[register].is_none() && handler.registers[register].last_use < pc;
+        let spent =
+            |register: usize| !locals[register].is_none() && handler.registers[register].last_use < pc;
         if self.slice.reduced && (0..locals.len()).any(spent) {
-            let kept: Row = (0..locals.len()).map(|at| if spent(at) { Value::NONE } else { locals[at] }).collect();
+            let kept: Row =
+                (0..locals.len()).map(|at| if spent(at) { Value::NONE } else { locals[at] }).collect();
             self.set_locals(self.me, &kept);
         }
     }

@@ -7,8 +7,8 @@ use crate::conseqa::system::code::ir::{HandlerId, Op, Pc};
 use crate::conseqa::system::code::provenance::Known;
 use crate::conseqa::system::goal::Notes;
 use crate::conseqa::system::slice::Slice;
-use crate::conseqa::system::value::Value;
 use crate::conseqa::system::space::Space;
+use crate::conseqa::system::value::Value;
 
 #[derive(Clone, Default)]
 pub struct HandlerFootprints {
@@ -65,11 +65,16 @@ impl FootprintTable {
         let mut footprints =
             Self { handlers, aborts, abandons, monitor_joins, entangled: false, has_made_keys: false };
         let cyclic = slice.members.iter().any(|&id| code.handlers[id].calls().any(|(_, call)| call.cyclic));
-        let size =
-            |footprints: &Self| slice.members.iter().map(|&id| footprints.handlers[id].whole.size()).sum::<usize>();
+        let size = |footprints: &Self| {
+            slice.members.iter().map(|&id| footprints.handlers[id].whole.size()).sum::<usize>()
+        };
         loop {
             let before = size(&footprints);
-            slice.members.iter().rev().for_each(|&id| footprints.handlers[id] = footprints.of_handler(slice, id));
+            slice
+                .members
+                .iter()
+                .rev()
+                .for_each(|&id| footprints.handlers[id] = footprints.of_handler(slice, id));
             if !cyclic || size(&footprints) == before {
                 break;
             }
@@ -80,13 +85,17 @@ impl FootprintTable {
             let mut publish = Footprint::default();
             arrival(slice, source.port, &same, &mut publish);
             let mut after = publish.clone();
-            slice.consumers(source.port).for_each(|consumer| after.absorb(&footprints.handlers[consumer].whole));
-            let first =
-                &mut footprints.handlers[slice.consumers(source.port).next().expect("a source has a consumer")];
+            slice
+                .consumers(source.port)
+                .for_each(|consumer| after.absorb(&footprints.handlers[consumer].whole));
+            let first = &mut footprints.handlers
+                [slice.consumers(source.port).next().expect("a source has a consumer")];
             (first.publish, first.after_publish) = (publish, after);
         }
-        footprints.entangled = slice.members.iter().any(|&id| footprints.handlers[id].whole.writes(Space::EQUAL));
-        footprints.has_made_keys = slice.members.iter().any(|&id| footprints.handlers[id].whole.has_made_keys());
+        footprints.entangled =
+            slice.members.iter().any(|&id| footprints.handlers[id].whole.writes(Space::EQUAL));
+        footprints.has_made_keys =
+            slice.members.iter().any(|&id| footprints.handlers[id].whole.has_made_keys());
         footprints
     }
 

@@ -12,8 +12,8 @@ use itertools::Itertools;
 use super::code::Code;
 use super::code::ir::{Allowed, CommitKey, Gate, Handler, HandlerId, Leaf, Op, Pc, Var};
 use super::code::wiring::{PortId, Settled};
-use super::goal::{Goal, Touches};
 use super::fact::{Assumptions, Owner};
+use super::goal::{Goal, Touches};
 use crate::conseqa::model::{Delivery, EffectId, EffectKind, InputId, Isolation, ObjectId, Retry};
 use crate::finding::trace::Bounds;
 
@@ -100,7 +100,13 @@ pub struct Slice<'c> {
 }
 
 impl<'c> Slice<'c> {
-    pub fn new(code: &'c Code<'c>, goal: &'c Goal, bounds: Bounds, assumptions: Assumptions, extent: Extent) -> Self {
+    pub fn new(
+        code: &'c Code<'c>,
+        goal: &'c Goal,
+        bounds: Bounds,
+        assumptions: Assumptions,
+        extent: Extent,
+    ) -> Self {
         let objects = FixedBitSet::with_capacity(code.model.objects.len());
         let mut slice = Self {
             code,
@@ -151,7 +157,9 @@ impl<'c> Slice<'c> {
     /// Whether two payloads can come under one identity of the channel at this port.
     pub fn can_clash(&self, port: PortId, channel: Owner) -> bool {
         let wiring = &self.code.wiring;
-        wiring.ports[port].endpoint == channel && self.guards_identity(port) && wiring.settled[port] != Settled::ByDeclaration
+        wiring.ports[port].endpoint == channel
+            && self.guards_identity(port)
+            && wiring.settled[port] != Settled::ByDeclaration
     }
 
     pub fn gates(&self, handler: HandlerId) -> impl Iterator<Item = &'c Gate> + use<'c, '_> {
@@ -257,5 +265,4 @@ impl<'c> Slice<'c> {
         self.sources = ports.filter(|&port| code.wiring.ports[port].outside).map(source).collect();
         self.sources.sort_by_key(|source| source.positioned);
     }
-
 }

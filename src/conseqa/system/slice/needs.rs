@@ -50,8 +50,7 @@ impl<'c> Slice<'c> {
         self.need_all_if_plain(id);
         self.need(handler.gates.iter().flat_map(|gate| &gate.key).copied());
         self.need(handler.queue.iter().flat_map(|queue| &queue.key).copied());
-        self.parts[id].named |=
-            code.delivery(handler).is_some_and(|how| how != Delivery::AtLeastOnce);
+        self.parts[id].named |= code.delivery(handler).is_some_and(|how| how != Delivery::AtLeastOnce);
         match &handler.identity {
             _ if self.guards_identity(port) => self.need_payload(handler),
             Some(identity) if self.parts[id].named => self.need(identity.iter().copied()),

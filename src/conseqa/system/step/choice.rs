@@ -89,8 +89,8 @@ impl Stepper<'_> {
 
     /// Whether an unspecified fact goes the bad way this time.
     pub fn goes_badly(&mut self, fact: FactRef, what: &str) -> Step<bool> {
-        let bad = self.may_assume(fact)
-            && self.flip(|me| format!("{} {what}", fact.owner.name(me.code.model)))?;
+        let bad =
+            self.may_assume(fact) && self.flip(|me| format!("{} {what}", fact.owner.name(me.code.model)))?;
         if bad {
             self.assume(fact)?;
         }

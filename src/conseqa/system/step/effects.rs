@@ -9,8 +9,8 @@ use crate::conseqa::system::code::wiring::{Converted, Route};
 use crate::conseqa::system::event::Event;
 use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::record::Ancestor;
-use crate::conseqa::system::value::{Kind, Row, Value};
 use crate::conseqa::system::space::Space;
+use crate::conseqa::system::value::{Kind, Row, Value};
 use crate::conseqa::system::world::{Attempt, Flags, Job, Link};
 use crate::finding::trace::{PremiseKind, StepKind};
 
@@ -135,7 +135,8 @@ impl Stepper<'_> {
     }
 
     fn call_external(&mut self, pc: Pc, call: &Call, external: &External) -> Step<Value> {
-        let identity = call.key.as_ref().map(|key| key.iter().map(|&leaf| self.peek(self.me, leaf)).collect::<Row>());
+        let identity =
+            call.key.as_ref().map(|key| key.iter().map(|&leaf| self.peek(self.me, leaf)).collect::<Row>());
         let key = identity.as_ref().map_or(Value::NONE, |identity| self.terms.tuple(identity));
         let mut result = Value::TRUE;
         if let Some(ty) = external.result.as_ref().filter(|_| call.bound) {
@@ -198,8 +199,7 @@ impl Stepper<'_> {
         let kept = settled.map(|result| self.terms.parts(result)[0].index());
         let possible =
             |&variant: &usize| kept.is_none_or(|kept| variant == kept || call.result.is_retryable(variant));
-        let variants: SmallVec<[usize; 4]> =
-            (0..=call.result.errors.len()).filter(possible).collect();
+        let variants: SmallVec<[usize; 4]> = (0..=call.result.errors.len()).filter(possible).collect();
         let question = |me: &mut Self| format!("{} answers", me.code.model[call.effect].name);
         let name = |_: &Self, option: usize| call.result.variant_name(variants[option]).to_owned();
         let variant = variants[self.choose(variants.len(), question, name)?];

@@ -7,8 +7,8 @@ use crate::conseqa::system::code::ir::{Derivation, Leaf, Op, Pc, Prepare, Regist
 use crate::conseqa::system::event::Event;
 use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::record::Decision;
-use crate::conseqa::system::value::{Kind, Row, Value};
 use crate::conseqa::system::space::Space;
+use crate::conseqa::system::value::{Kind, Row, Value};
 use crate::finding::trace::PremiseKind;
 
 impl Stepper<'_> {
@@ -175,8 +175,7 @@ impl Stepper<'_> {
     pub(super) fn mark(&mut self, stored: Value, writer: TransactionId) {
         for &Decision { pc, arm } in self.terms.records(self.world.attempts[self.me].arms) {
             if self.part().markable.contains(&pc.index()) {
-                let key =
-                    self.terms.tuple(&[stored, self.site(pc.index())]);
+                let key = self.terms.tuple(&[stored, self.site(pc.index())]);
                 let mark = self.terms.tuple(&[Value::bool(arm.index() == 0), Value::number(writer.index())]);
                 self.world.set(Space::MARKS, key, mark);
             }

@@ -6,9 +6,9 @@ use super::{Halt, Step, Stepper};
 use crate::conseqa::model::Literal;
 use crate::conseqa::system::audit;
 use crate::conseqa::system::code::Code;
-use crate::conseqa::system::value::{Kind, Row, Value};
 use crate::conseqa::system::space::Space;
-use crate::conseqa::system::world::{Entry};
+use crate::conseqa::system::value::{Kind, Row, Value};
+use crate::conseqa::system::world::Entry;
 
 impl Code<'_> {
     /// How a literal, an atom or a stimulus's own value reads.

@@ -8,9 +8,9 @@ use crate::conseqa::model::ObjectId;
 use crate::conseqa::system::audit;
 use crate::conseqa::system::code::ir::RowOp;
 use crate::conseqa::system::record::{Lock, RowId, Wait};
-use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::space::Space;
-use crate::conseqa::system::world::{Flags};
+use crate::conseqa::system::value::{Row, Value};
+use crate::conseqa::system::world::Flags;
 
 /// Each wait by its holder.
 pub type Blockers = SmallVec<[Wait; 2]>;
@@ -33,8 +33,7 @@ impl<'s> Stepper<'s> {
         for holder in (0..self.world.attempts.len()).filter(|&holder| holder != attempt && op.locks()) {
             let locks = self.terms.records::<Lock>(self.world.attempts[holder].transaction.locks);
             for &Lock { object, pattern: held, exclusive, clock } in locks {
-                let rival =
-                    object.index() == op.object.index() && (exclusive.is_true() || op.exclusive());
+                let rival = object.index() == op.object.index() && (exclusive.is_true() || op.exclusive());
                 if rival && self.overlap(op.object, (attempt, pattern, plan), (holder, held))? {
                     blockers.push(Wait { attempt: Value::number(holder), clock });
                     break;
@@ -66,7 +65,8 @@ impl<'s> Stepper<'s> {
         let mut exists = false;
         for identity in rows {
             let written = |view: View<'_>| View { before: &[], ..view }.get(RowId::new(object, identity));
-            let planned = plan.writes.iter().find(|write| write.id.identity == identity).map(|write| write.row);
+            let planned =
+                plan.writes.iter().find(|write| write.id.identity == identity).map(|write| write.row);
             let versions = [
                 Some(self.world.get(Space::rows(object), identity)),
                 written(mine),

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::{Halt, MAX_OUTCOMES, Coverage, Step, Stepper};
+use super::{Coverage, Halt, MAX_OUTCOMES, Step, Stepper};
 use crate::conseqa::model::{CursorRule, ObjectId};
 use crate::conseqa::system::audit;
 use crate::conseqa::system::code::ir::{Guard, RowAction, RowOp};
 use crate::conseqa::system::record::{Matched, Operands, RowId, RowVersion, Write};
-use crate::conseqa::system::value::{Kind, Row, Value};
 use crate::conseqa::system::space::Space;
+use crate::conseqa::system::value::{Kind, Row, Value};
 
 /// Rows that stand in for the committed ones. The first record of a row counts.
 #[derive(Clone, Copy)]
@@ -256,7 +256,11 @@ impl Stepper<'_> {
     fn observe_rows(&mut self, object: ObjectId, slots: &[(usize, usize)], matched: &[Matched]) -> Value {
         let mut observed = Row::from_elem(Value::DEAD, self.code.table(object).starts.len());
         for &(slot, _) in slots.iter().filter(|(_, var)| self.slice.is_live(*var)) {
-            let values: Row = matched.iter().map(|&Matched { row, .. }| audit::live(self.terms.parts(row)[slot])).sorted().collect();
+            let values: Row = matched
+                .iter()
+                .map(|&Matched { row, .. }| audit::live(self.terms.parts(row)[slot]))
+                .sorted()
+                .collect();
             observed[slot] = match values[..] {
                 [] => Value::ABSENT,
                 [only] => only,
@@ -319,17 +323,26 @@ impl Stepper<'_> {
             let slots = self.terms.parts(write.slots).iter();
             let slots = slots.fold(earlier.slots, |all, &slot| self.terms.include(all, slot));
             let whole = earlier.bump.is_none() || write.bump.is_none();
-            *earlier = Write { slots, bump: if whole { Value::NONE } else { earlier.bump.max(write.bump) }, ..write };
+            *earlier = Write {
+                slots,
+                bump: if whole { Value::NONE } else { earlier.bump.max(write.bump) },
+                ..write
+            };
         }
     }
 
     /// The write as it commits, with its version raised.
     pub fn settle(&mut self, write: Write) -> Write {
         let table = self.code.table(write.id.object());
-        let version = table.version.filter(|&slot| write.bump.is_true() && self.slice.is_live(table.vars + slot));
+        let version =
+            table.version.filter(|&slot| write.bump.is_true() && self.slice.is_live(table.vars + slot));
         let Some(slot) = version else { return write };
         let mut fields = Row::from_slice(self.terms.parts(write.row));
         fields[slot] = Value::number(fields[slot].index() + 1);
-        Write { row: self.terms.tuple(&fields), slots: self.terms.include(write.slots, Value::number(slot)), ..write }
+        Write {
+            row: self.terms.tuple(&fields),
+            slots: self.terms.include(write.slots, Value::number(slot)),
+            ..write
+        }
     }
 }

@@ -4,8 +4,8 @@ use super::{Obstacle, Step, Stepper, blocked};
 use crate::conseqa::system::code::layout::Slot;
 use crate::conseqa::system::record::Stimulus;
 use crate::conseqa::system::slice::Source;
-use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::space::Space;
+use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::world::{Flags, Job, World};
 
 impl<'s> Stepper<'s> {
@@ -41,8 +41,11 @@ impl<'s> Stepper<'s> {
         if !self.admit(source.port, payload)? {
             return blocked(Obstacle::Identity(self.code.wiring.ports[source.port].endpoint));
         }
-        let list =
-            if left == 0 { Value::NONE } else { self.terms.push(list, Stimulus { source: Value::number(index), payload }) };
+        let list = if left == 0 {
+            Value::NONE
+        } else {
+            self.terms.push(list, Stimulus { source: Value::number(index), payload })
+        };
         self.world.set(Space::ISSUED, Value::NONE, list);
         let handler = self.slice.consumers(source.port).next().expect("a source has a consumer");
         let mut job = Job { handler: handler as u32, place: earlier.len() as u32, payload, ..Job::default() };

@@ -8,10 +8,10 @@ use crate::conseqa::model::Isolation;
 use crate::conseqa::system::audit::{self, Mode};
 use crate::conseqa::system::code::ir::{Body, CommitKey, Pc, RowAction, RowOp};
 use crate::conseqa::system::event::Event;
-use crate::conseqa::system::record::{Change, Lock, LoggedOp, Operands, RowId, RowVersion, Wait, Write};
 use crate::conseqa::system::fact::{FactRef, Owner};
-use crate::conseqa::system::value::{Row, Value};
+use crate::conseqa::system::record::{Change, Lock, LoggedOp, Operands, RowId, RowVersion, Wait, Write};
 use crate::conseqa::system::space::Space;
+use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::world::{Flags, OpenTransaction};
 use crate::finding::trace::{Ending, PremiseKind, StepKind};
 
@@ -152,7 +152,9 @@ impl Stepper<'_> {
             return Ok(false);
         }
         let replaced = self.view(self.me).before;
-        for &RowVersion { id, row: old } in replaced.iter().filter(|old| op.locks() && old.id.object() == op.object) {
+        for &RowVersion { id, row: old } in
+            replaced.iter().filter(|old| op.locks() && old.id.object() == op.object)
+        {
             let (new, written) = (self.world.row(id), plan.writes.iter().any(|write| write.id == id));
             if written || self.matches(op.object, old, pattern)? || self.matches(op.object, new, pattern)? {
                 let isolation = self.code.model[body.id].isolation.origin;
@@ -196,19 +198,23 @@ impl Stepper<'_> {
             self.store(self.me, register, plan.observed);
         }
         if op.locks() && !op.held {
-            plan.matched.iter().for_each(|row| audit::touch(Space::locks(op.object), row.identity, Mode::Write));
+            plan.matched
+                .iter()
+                .for_each(|row| audit::touch(Space::locks(op.object), row.identity, Mode::Write));
             // A new row need not match the rest of an upsert's selector, and is held all the same.
             let creates =
                 matches!(op.action, RowAction::Upsert) && plan.matched.is_empty() && !plan.writes.is_empty();
             let pattern =
                 if creates { self.identity_pattern(op.object, operands.pattern) } else { operands.pattern };
-            let lock = |pattern| {
-                Lock { object: Value::number(op.object.index()), pattern, exclusive: Value::bool(op.exclusive()), clock: self.clock() }
+            let lock = |pattern| Lock {
+                object: Value::number(op.object.index()),
+                pattern,
+                exclusive: Value::bool(op.exclusive()),
+                clock: self.clock(),
             };
-            let moved = plan
-                .writes
-                .iter()
-                .filter(|write| plan.matched.iter().any(|row| row.identity != write.id.identity) && write.bump.is_none());
+            let moved = plan.writes.iter().filter(|write| {
+                plan.matched.iter().any(|row| row.identity != write.id.identity) && write.bump.is_none()
+            });
             let locks: SmallVec<[_; 2]> = moved.map(|write| write.row).chain([pattern]).map(lock).collect();
             open.locks = locks.into_iter().fold(open.locks, |held, lock| self.terms.include(held, lock));
         }
@@ -281,7 +287,8 @@ impl Stepper<'_> {
                 && self.handler_of(other).body_at(pc).is_some_and(looks)
                 && self.terms.records::<RowVersion>(open.before).iter().all(|known| known.id != id)
             {
-                self.world.attempts[other].transaction.before = self.terms.include(open.before, RowVersion { id, row });
+                self.world.attempts[other].transaction.before =
+                    self.terms.include(open.before, RowVersion { id, row });
             }
         }
     }

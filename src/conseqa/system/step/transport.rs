@@ -1,6 +1,6 @@
 //! Deliveries, their order, and what lets an attempt start.
 
-use super::{Obstacle, Coverage, Step, Stepper, blocked};
+use super::{Coverage, Obstacle, Step, Stepper, blocked};
 use crate::conseqa::model::{Delivery, EffectId, EffectKind, Generation, Retry};
 use crate::conseqa::system::audit::{self, Mode};
 use crate::conseqa::system::code::Code;
@@ -8,8 +8,8 @@ use crate::conseqa::system::code::ir::{Allowed, Gate, Handler};
 use crate::conseqa::system::code::wiring::PortId;
 use crate::conseqa::system::event::Event;
 use crate::conseqa::system::fact::{FactRef, Owner};
-use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::space::Space;
+use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::world::{Attempt, Flags, Job, World};
 use crate::finding::trace::{Cause, PremiseKind, StepKind};
 
@@ -85,8 +85,7 @@ impl Stepper<'_> {
             if in_use || job.flags.has(Flags::GONE) || self.may_start(&self.world, &job) {
                 continue;
             }
-            let awaited = matches!(self.code.repeat(&job), Allowed::Yes(_))
-                || self.slice.touches.deliveries;
+            let awaited = matches!(self.code.repeat(&job), Allowed::Yes(_)) || self.slice.touches.deliveries;
             let blocks = !job.queue.is_none() && awaited;
             // A replay keeps the job, to say why it cannot start.
             if !blocks && self.world.clock == 0 {
@@ -167,9 +166,9 @@ impl Stepper<'_> {
             let handler = &self.code.handlers[id];
             let mut job = Job { handler: id as u32, ..template };
             (job.message, job.place) = (self.name_message(&job), 0);
-            if !self.world.get(Space::delivered(handler.input), job.message).is_none()
-                && self.second_copy(&job).is_none()
-            {
+            // The start of the first copy drops those that are waiting, so the order of the two is no matter.
+            let delivered = audit::unrecorded(|| self.world.get(Space::delivered(handler.input), job.message));
+            if !delivered.is_none() && self.second_copy(&job).is_none() {
                 continue;
             }
             if let Some(queue) = &handler.queue {
