@@ -262,19 +262,8 @@ fn plan(bounds: Bounds, done: Option<Bounds>) -> VecDeque<(Pass, Scope)> {
                 && (same_faults || scope.faults <= done.crashes.min(done.duplicates))
         })
     };
-<<<<<<< HEAD
-    itertools::iproduct!(1..=bounds.requests, [Pass::Declared, Pass::Doubting], 0..=bounds.most_faults())
+    itertools::iproduct!(1..=bounds.requests, [Pass::Declared, Pass::Assuming], 0..=bounds.most_faults())
         .map(|(requests, pass, faults)| (pass, Scope { requests, faults }))
         .filter(|&(_, scope)| !covered(scope))
         .collect()
-=======
-    itertools::iproduct!(
-        1..=bounds.requests,
-        [Pass::Declared, Pass::Assuming],
-        0..=bounds.crashes + bounds.duplicates
-    )
-    .map(|(requests, pass, faults)| (pass, Scope { requests, faults }))
-    .filter(|&(_, scope)| !covered(scope))
-    .collect()
->>>>>>> 2644d33 (Use the field's words in the searches of a claim)
 }

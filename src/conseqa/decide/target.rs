@@ -61,20 +61,3 @@ pub fn hazards(code: &Code<'_>, possible_only: bool) -> Vec<Target> {
     let goals = property::hazards(model).into_iter();
     goals.filter(|goal| !possible_only || !goal.subjects(code).is_empty()).filter_map(target).collect()
 }
-<<<<<<< HEAD
-
-fn claim(hazard: Hazard, name: &str) -> String {
-    match hazard {
-        Hazard::Error | Hazard::GaveUp | Hazard::Stuck => unreachable!("only a sketch has this hazard"),
-        Hazard::Deadlock => format!("Transactions of {name} never wait for each other in a cycle."),
-        Hazard::MessageIdentity => format!("One identity on {name} always means one payload."),
-        Hazard::Refused => format!("{name} never refuses the first attempt at a message."),
-        Hazard::LostWork => format!("{name} finishes the work that an interrupted attempt has committed to."),
-        Hazard::StaleReplay => format!("A repeat of {name} never undoes a newer write."),
-        Hazard::SplitOutcome => {
-            format!("Attempts of {name} never act on both a retryable error and another result.")
-        }
-    }
-}
-=======
->>>>>>> 2644d33 (Use the field's words in the searches of a claim)

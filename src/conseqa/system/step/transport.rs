@@ -167,7 +167,8 @@ impl Stepper<'_> {
             let mut job = Job { handler: id as u32, ..template };
             (job.message, job.place) = (self.name_message(&job), 0);
             // The start of the first copy drops those that are waiting, so the order of the two is no matter.
-            let delivered = audit::unrecorded(|| self.world.get(Space::delivered(handler.input), job.message));
+            let delivered =
+                audit::unrecorded(|| self.world.get(Space::delivered(handler.input), job.message));
             if !delivered.is_none() && self.second_copy(&job).is_none() {
                 continue;
             }
