@@ -44,6 +44,16 @@ impl Property for Ordering {
 
     /// Keeps, for each key, its publications in order.
     fn observe(&self, step: &mut Stepper<'_>, event: Event) -> Step {
+        if matches!(
+            event,
+            Event::Launched { .. }
+                | Event::Joined { .. }
+                | Event::Decided { .. }
+                | Event::Recovered { .. }
+                | Event::Rejected { .. }
+        ) {
+            return Ok(());
+        }
         let at = step.job_concerned(event);
         let (job, class) = (step.world.jobs[at], step.class_of(at));
         let key = step.note_key(class, &[Value::NONE]);

@@ -4,6 +4,7 @@ use super::footprint::{Footprint, Placed};
 use super::roles::Roles;
 use super::{Actor, FootprintTable};
 use crate::conseqa::system::audit::{self, Mode};
+use crate::conseqa::system::goal::Notes;
 use crate::conseqa::system::space::Space;
 use crate::conseqa::system::step::{Action, Stepper};
 use crate::conseqa::system::world::{Flags, World};
@@ -36,8 +37,16 @@ impl<'a> Auditor<'a> {
         let (role, declared) = (&self.roles.list[role], self.declared(stepper, world, action));
         let step = Placed { footprint: &declared, ..role.future };
         let keys_certain = stepper.world.entries(Space::EQUAL).is_empty();
+        let is_exempt = |space| match space {
+            // What is decided about opaque values is never forgotten, and has a rule of its own in `roles.rs`.
+            Space::EQUAL | Space::UNEQUAL => true,
+            Space::WATCH => stepper.slice.touches.notes == Notes::ThroughStorage,
+            _ => false,
+        };
+        let accesses: Vec<_> = accesses.into_iter().filter(|access| !is_exempt(access.0)).collect();
         for (space, key, mode) in accesses {
-            let key = if keys_certain { stepper.terms.parts(key) } else { &[] };
+            // A mark is looked up by a name that nothing has stored.
+            let key = if keys_certain && space != Space::MARKS { stepper.terms.parts(key) } else { &[] };
             let writes = match mode {
                 Mode::Read => false,
                 Mode::Create if space.is_made_on_demand() => false,
@@ -45,9 +54,8 @@ impl<'a> Auditor<'a> {
                 Mode::Create | Mode::Write => true,
             };
             let within = |placed: Placed<'_>| placed.allows(space, key, writes);
-            // What is decided about opaque values is never forgotten, and has a rule of its own in `roles.rs`.
             assert!(
-                matches!(space, Space::EQUAL | Space::UNEQUAL) || within(step) && within(role.future),
+                within(step) && within(role.future),
                 "{action:?} leaves its footprint: {mode:?} of {space:?}"
             );
         }

@@ -107,7 +107,9 @@ impl Stepper<'_> {
         if !table.created || !inserting && self.flip(question)? {
             row = self.initial_row(object, identity);
             // A row that an earlier scan would have found cannot turn up later.
-            for &pattern in self.terms.records(self.world.get(Space::scans(object), Value::NONE)) {
+            let scans =
+                if table.scanned { self.world.get(Space::scans(object), Value::NONE) } else { Value::NONE };
+            for &pattern in self.terms.records(scans) {
                 if self.matches(object, row, pattern)? {
                     return self.take_for_scanned(object, identity, pattern);
                 }
@@ -171,7 +173,12 @@ impl Stepper<'_> {
         let known = self.world.entries(Space::rows(object)).iter().map(|entry| entry.key);
         let written =
             view.writes.iter().filter(|write| write.id.object() == object).map(|write| write.id.identity);
-        Ok(known.chain(written).sorted().dedup().collect())
+        let slots = &self.code.table(object).identity;
+        let fits = |&identity: &Value| {
+            let mut parts = slots.iter().zip(self.terms.parts(identity));
+            parts.all(|(&slot, &part)| fields[slot].is_none() || fields[slot] == part)
+        };
+        Ok(known.chain(written).filter(fits).sorted().dedup().collect())
     }
 
     pub fn plan(&mut self, view: View<'_>, op: &RowOp, operands: Operands) -> Step<Plan> {

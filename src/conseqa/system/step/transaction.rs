@@ -105,7 +105,12 @@ impl Stepper<'_> {
     /// How many watched commits a statement of this body can see.
     fn history_length(&mut self, index: usize) -> Value {
         let goal = self.slice.goal;
-        Value::number(if self.part().logged[index] { goal.history_length(self) } else { 0 })
+        // The count matters only against commits that touch the statement's rows, which conflict with it anyway.
+        Value::number(if self.part().logged[index] {
+            audit::unrecorded(|| goal.history_length(self))
+        } else {
+            0
+        })
     }
 
     /// False if the attempt has left the transaction.
@@ -133,7 +138,7 @@ impl Stepper<'_> {
 
     /// Waits for the statement's lock. False if the attempt is aborted instead.
     fn acquire(&mut self, body: &Body, op: &RowOp, pattern: Value, plan: &Plan, atomic: bool) -> Step<bool> {
-        let blockers = self.blockers(self.me, op, pattern, plan)?;
+        let blockers = audit::unrecorded(|| self.blockers(self.me, op, pattern, plan))?;
         if !blockers.is_empty() {
             let can_deadlock = !atomic && !self.open().locks.is_none();
             let Some(cycle) = (if can_deadlock { self.find_deadlock(&blockers)? } else { None }) else {
@@ -155,7 +160,8 @@ impl Stepper<'_> {
         for &RowVersion { id, row: old } in
             replaced.iter().filter(|old| op.locks() && old.id.object() == op.object)
         {
-            let (new, written) = (self.world.row(id), plan.writes.iter().any(|write| write.id == id));
+            let (new, written) =
+                (audit::unrecorded(|| self.world.row(id)), plan.writes.iter().any(|write| write.id == id));
             if written || self.matches(op.object, old, pattern)? || self.matches(op.object, new, pattern)? {
                 let isolation = self.code.model[body.id].isolation.origin;
                 self.rely(FactRef::new(PremiseKind::Isolation, Owner::Transaction(body.id), isolation));
