@@ -90,15 +90,23 @@ impl Space {
         Value::number(Self::owned(0, owner).0 as usize)
     }
 
+    fn is_like(self, other: Self) -> bool {
+        self.0 >> 32 == other.0 >> 32
+    }
+
+    pub fn is_scans(self) -> bool {
+        self.is_like(Self::scans(ObjectId(0)))
+    }
+
     /// Whether it holds what is known of an object's rows.
     pub fn is_storage(self) -> bool {
-        [Self::rows(ObjectId(0)), Self::scans(ObjectId(0))].iter().any(|kind| kind.0 >> 32 == self.0 >> 32)
+        self.is_scans() || self.is_like(Self::rows(ObjectId(0)))
     }
 
     /// Whether whoever first needs an entry makes it, so that the others find what they would have made.
     #[cfg(test)]
     pub fn is_made_on_demand(self) -> bool {
-        self == Self::CONDITIONS || self.is_storage() || self.0 >> 32 == Self::results(EffectId(0)).0 >> 32
+        self == Self::CONDITIONS || self.is_storage() || self.is_like(Self::results(EffectId(0)))
     }
 
     /// One of 64 bits, for a quick test that two sets of spaces are disjoint.

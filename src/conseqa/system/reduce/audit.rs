@@ -50,6 +50,8 @@ impl<'a> Auditor<'a> {
             let writes = match mode {
                 Mode::Read => false,
                 Mode::Create if space.is_made_on_demand() => false,
+                // Scans add to a set, in any order.
+                Mode::Write if space.is_scans() => false,
                 _ if space == Space::WATCH => stepper.slice.touches.ordered,
                 Mode::Create | Mode::Write => true,
             };
