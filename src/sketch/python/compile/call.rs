@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use ruff_python_ast::{Expr, ExprAttribute, ExprCall, Keyword};
-use ruff_text_size::{Ranged, TextRange};
+use ruff_text_size::Ranged;
 
 use super::Compiler;
 use super::collection::Key;
@@ -46,7 +46,7 @@ impl<'a> Compiler<'a> {
             }
             (callee, _) => self.expression(callee),
         }
-        let shape = self.arguments(positional, &keywords, call.range());
+        let shape = self.arguments(positional, &keywords, call);
         self.emit(Op::Call(shape), call);
     }
 
@@ -79,18 +79,30 @@ impl<'a> Compiler<'a> {
         }
         self.expression(&method.value);
         self.emit(Op::HasMethod(name.into()), method);
-        let shape =
-            self.arguments(&call.arguments.args, &call.arguments.keywords.iter().collect_vec(), call.range());
+        let shape = self.arguments(&call.arguments.args, &call.arguments.keywords.iter().collect_vec(), call);
         self.emit(Op::CallMethod(name.into(), shape), call);
     }
 
-    pub fn arguments(&mut self, positional: &'a [Expr], keywords: &[&'a Keyword], range: TextRange) -> Shape {
+    pub fn arguments(&mut self, positional: &'a [Expr], keywords: &[&'a Keyword], call: &ExprCall) -> Shape {
         let Some(names) = names_if_listed(positional, keywords) else {
-            self.items(positional, Op::List, range);
+            // CPython goes through a lone `*items` only after it has evaluated the keywords.
+            let lone =
+                positional.first().and_then(Expr::as_starred_expr).filter(|_| call.arguments.args.len() == 1);
+            match lone {
+                Some(starred) => self.expression(&starred.value),
+                None => self.items(positional, Op::List, call.range()),
+            }
             let entries = keywords
                 .iter()
                 .map(|keyword| (keyword.arg.as_deref().map_or(Key::Stars, Key::Keyword), &keyword.value));
-            self.entries(entries.collect(), true, range);
+            self.entries(entries.collect(), true, call.range());
+            if let Some(starred) = lone {
+                self.emit_all([Op::Bury(1), Op::List(0), Op::Bury(1)], starred);
+                let labels = self.begin_loop(starred.range);
+                self.emit(Op::Append, starred);
+                self.end_loop(labels, starred.range);
+                self.emit(Op::Bury(1), starred);
+            }
             return Shape::Spread;
         };
         positional

@@ -1,7 +1,5 @@
 //! Branches, loops, `try` and `with`, and the ways out of them.
 
-use std::mem::replace;
-
 use ruff_python_ast::{
     ExceptHandler, Expr, Stmt, StmtFor, StmtIf, StmtRaise, StmtReturn, StmtTry, StmtWhile, StmtWith, WithItem,
 };
@@ -283,7 +281,7 @@ impl<'a> Compiler<'a> {
         let leave = |by_exception| if block.is_some() { Op::Leave { by_exception } } else { Op::LeaveAtomic };
         self.emit(Op::Pop, range);
         let (handler, end, first) = (self.label(), self.label(), self.unit().code.instructions.len());
-        let outside = replace(&mut self.unit().handler, Some(handler));
+        let outside = self.unit().handler.replace(handler);
         self.within(Block::With { leave: leave(false), range, outside }, |compiler| {
             compiler.with(with, inner)
         });

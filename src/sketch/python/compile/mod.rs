@@ -10,11 +10,13 @@ mod flow;
 mod liveness;
 mod names;
 mod options;
+mod query;
 mod reach;
 mod rules;
 mod scope;
 mod statement;
 mod unit;
+mod writer;
 
 use std::ops::Range;
 

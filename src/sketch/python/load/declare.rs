@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ruff_python_ast::{Expr, ExprCall, Stmt, StmtClassDef, StmtFunctionDef, StmtImportFrom};
+use ruff_python_ast::{Expr, Stmt, StmtClassDef, StmtFunctionDef};
 use ruff_text_size::Ranged;
 
 use super::syntax::{cleaned, reserved_letter};
@@ -10,22 +10,20 @@ use super::{Binding, Definition, File, Global, Meaning, Modules, bound_names, co
 use crate::sketch::python::exception::{Class, Declared};
 use crate::sketch::python::role::Role;
 use crate::sketch::python::{library, limits};
-use crate::sketch::snippet::Snippet;
-use crate::source::text::read_source;
 use crate::source::{Diagnostic, LoadError, Origin, Sources, nearest};
 
-const IMPORTS: &str =
+pub const IMPORTS: &str =
     "a sketch has `from disproof import *`, and `from other import name` for an `other.py` beside it";
 
 pub struct Loader {
-    modules: Modules,
-    sources: Sources,
-    has_folder: bool,
+    pub modules: Modules,
+    pub sources: Sources,
+    pub has_folder: bool,
     /// The files whose top level is being read.
-    open: Vec<u32>,
+    pub open: Vec<u32>,
     /// A file is missing or is not Python, so that further errors would mislead.
-    has_failed: bool,
-    unreadable: Option<LoadError>,
+    pub has_failed: bool,
+    pub unreadable: Option<LoadError>,
 }
 
 impl Loader {
@@ -55,48 +53,22 @@ impl Loader {
         Ok((loader.modules, loader.sources))
     }
 
-    fn report(&mut self, diagnostic: Diagnostic) {
+    pub fn report(&mut self, diagnostic: Diagnostic) {
         self.modules.diagnostics.push(diagnostic);
     }
 
-    fn fail(&mut self, diagnostic: Diagnostic) {
+    pub fn fail(&mut self, diagnostic: Diagnostic) {
         self.report(diagnostic);
         self.has_failed = true;
     }
 
-    fn module(&mut self, index: u32) {
+    pub fn module(&mut self, index: u32) {
         let text = &self.sources.files[index as usize].text;
         self.modules.diagnostics.extend(reserved_letter(index, text));
         match File::parse(index, text) {
             Ok(file) => self.top_level(&Arc::new(file)),
             Err(errors) => errors.into_iter().for_each(|error| self.fail(error)),
         }
-    }
-
-    /// The place in `Sources` of a file beside the sketch.
-    fn file(&mut self, name: &str, wanted_at: Origin) -> Option<u32> {
-        if let Some(index) = self.sources.files.iter().position(|file| file.name == name) {
-            return Some(index as u32);
-        }
-        let path = self.sources.root.join(name);
-        if !self.has_folder || !path.is_file() {
-            return None;
-        }
-        if self.sources.files.len() == limits::FILES {
-            self.fail(Diagnostic::new(
-                wanted_at,
-                format!("the sketch has more than {} files", limits::FILES),
-            ));
-            return None;
-        }
-        match read_source(&path, &self.sources.root, name.into()) {
-            Ok(file) => self.sources.files.push(cleaned(&file)),
-            Err(error) => {
-                (self.unreadable, self.has_failed) = (Some(error), true);
-                return None;
-            }
-        }
-        Some(self.sources.files.len() as u32 - 1)
     }
 
     fn top_level(&mut self, file: &Arc<File>) {
@@ -181,7 +153,7 @@ impl Loader {
         }
     }
 
-    fn bind(&mut self, file: &File, name: &str, binding: Binding, origin: Origin) {
+    pub fn bind(&mut self, file: &File, name: &str, binding: Binding, origin: Origin) {
         if let Some(old @ Binding::Global(index)) =
             self.modules.names.entry(file.index).or_default().insert(name.into(), binding)
             && old != binding
@@ -285,97 +257,5 @@ impl Loader {
             Meaning::Class(Class::Declared(self.modules.classes.len() as u32)),
         );
         self.modules.classes.extend(base.map(|base| Declared { name: class.name.as_str().into(), base }));
-    }
-
-    /// The names that a module has, sorted.
-    fn exports(&mut self, file: &File, import: &StmtImportFrom) -> Option<Vec<(String, Binding)>> {
-        let (module, origin) = (import.module.as_ref().map_or("", |name| name.as_str()), file.origin(import));
-        if (module, import.level) == ("disproof", 0) {
-            return Some(library::names().map(|name| (name.into(), Binding::Library(name))).collect());
-        }
-        let is_beside = import.level == 0 && !module.contains('.');
-        let Some(index) = is_beside.then(|| self.file(&format!("{module}.py"), origin)).flatten() else {
-            self.report(
-                Diagnostic::new(origin, format!("cannot import from `{module}`"))
-                    .help(IMPORTS)
-                    .suggest(nearest(module, ["disproof"])),
-            );
-            return None;
-        };
-        if self.open.contains(&index) {
-            self.fail(
-                Diagnostic::new(origin, format!("`{module}.py` imports itself"))
-                    .help("move what the files share into a third one"),
-            );
-        } else if !self.modules.names.contains_key(&index) && !self.has_failed {
-            self.module(index);
-        }
-        let mut names: Vec<_> = self.modules.names.get(&index)?.clone().into_iter().collect();
-        names.sort_by(|left, right| left.0.cmp(&right.0));
-        Some(names).filter(|_| !self.has_failed)
-    }
-
-    fn import(&mut self, file: &File, import: &StmtImportFrom) {
-        if import.module.as_ref().is_some_and(|module| module == "__future__")
-            && import.names.iter().all(|alias| &alias.name == "annotations")
-        {
-            return;
-        }
-        let exports = self.exports(file, import);
-        for alias in &import.names {
-            let (origin, offered) = (file.origin(alias), exports.iter().flatten());
-            if &alias.name == "*" {
-                self.has_failed |= exports.is_none();
-                offered
-                    .filter(|(name, _)| !name.starts_with('_'))
-                    .for_each(|(name, binding)| self.bind(file, name, *binding, origin));
-                continue;
-            }
-            let found = offered.clone().find(|(name, _)| *name == *alias.name).map(|(_, binding)| *binding);
-            if found.is_none() && exports.is_some() {
-                let missing = Diagnostic::new(origin, format!("the module has no `{}`", alias.name));
-                self.report(missing.suggest(nearest(&alias.name, offered.map(|(name, _)| name.as_str()))));
-            }
-            self.bind(
-                file,
-                alias.asname.as_ref().unwrap_or(&alias.name),
-                found.unwrap_or(Binding::Broken),
-                origin,
-            );
-        }
-    }
-
-    fn schema(&mut self, file: &File, call: &ExprCall) {
-        let (argument, is_file) = match (&call.arguments.args[..], &call.arguments.keywords[..]) {
-            ([text], []) => (text, false),
-            ([], [keyword]) if keyword.arg.as_ref().is_some_and(|name| name == "file" || name == "text") => {
-                (&keyword.value, keyword.arg.as_deref() == Some("file"))
-            }
-            _ => {
-                return self.fail(Diagnostic::new(
-                    file.origin(call),
-                    "`schema` takes SQL text, or `file=\"schema.sql\"`",
-                ));
-            }
-        };
-        let origin = file.origin(argument);
-        let Some(text) = constant_text(file, argument, &|name| self.modules.text_named(file, name)) else {
-            return self.fail(
-                Diagnostic::new(origin, "this must be constant text")
-                    .help("write a string, or the name of a top-level one that is defined above"),
-            );
-        };
-        if !is_file {
-            return self.modules.schemas.push(text);
-        }
-        let Some(index) = self.file(&text.text, origin) else {
-            return self.fail(
-                Diagnostic::new(origin, format!("cannot find the file `{}`", text.text))
-                    .help("the path starts at the folder of the sketch"),
-            );
-        };
-        let text = &self.sources.files[index as usize].text;
-        self.modules.diagnostics.extend(reserved_letter(index, text));
-        self.modules.schemas.push(Snippet::verbatim(text, index, 0));
     }
 }

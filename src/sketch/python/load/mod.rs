@@ -1,6 +1,7 @@
 //! Reads a sketch's files, and finds what each top-level name stands for.
 
 mod declare;
+mod imports;
 mod syntax;
 mod text;
 

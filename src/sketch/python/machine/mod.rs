@@ -3,6 +3,8 @@
 mod call;
 mod effect;
 mod explain;
+mod operate;
+mod raise;
 mod run;
 mod settle;
 

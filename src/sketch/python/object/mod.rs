@@ -3,6 +3,7 @@
 mod arithmetic;
 mod builtin;
 mod compare;
+mod copy;
 mod decimal;
 mod format;
 mod heap;

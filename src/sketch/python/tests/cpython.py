@@ -8,6 +8,7 @@ import ast
 import collections
 import contextlib
 import decimal
+import gc
 import inspect
 import json
 import sys
@@ -86,31 +87,32 @@ def deliberately(exception):
     return exception
 
 
+def name_at(node, name):
+    return ast.Name(name, ast.Load(), lineno=node.lineno, col_offset=0)
+
+
 def called(name, node):
-    return ast.Call(ast.Name(name, ast.Load()), [node], [])
+    return ast.Call(name_at(node, name), [node], [], lineno=node.lineno, col_offset=0)
 
 
-class Instrument(ast.NodeTransformer):
-    def tidied(self, node):
-        return called("_tidy", self.generic_visit(node))
-
-    visit_Set = visit_SetComp = visit_BinOp = visit_UnaryOp = tidied
-
-    def visit_Call(self, node):
-        if getattr(node.func, "id", None) in ("sql", "one", "scalar"):
-            # A `:name` takes the variable of that name.
-            text = getattr(node.args[0], "value", "select :i")
-            for word in text.replace(",", " ").split():
-                if word.startswith(":") and word[1:] not in [keyword.arg for keyword in node.keywords]:
-                    node.keywords.append(ast.keyword(word[1:], ast.Name(word[1:], ast.Load())))
-        return self.tidied(node)
-
-    def visit_Raise(self, node):
-        node = self.generic_visit(node)
-        return ast.Raise(node.exc and called("_deliberately", node.exc), node.cause)
-
-    def visit_Assert(self, node):
-        return ast.Expr(called("_check", self.visit(node.test)))
+def instrumented(node):
+    kind = type(node)
+    if kind is list:
+        return [instrumented(item) for item in node]
+    if kind is ast.Name or kind is ast.Constant or not isinstance(node, ast.AST):
+        return node
+    for field in node._fields:
+        setattr(node, field, instrumented(getattr(node, field)))
+    if kind is ast.Call and getattr(node.func, "id", None) in ("sql", "one", "scalar"):
+        # A `:name` takes the variable of that name. The default is the text of `QUERY`.
+        for word in getattr(node.args[0], "value", "select :i").replace(",", " ").split():
+            if word.startswith(":") and word[1:] not in [keyword.arg for keyword in node.keywords]:
+                node.keywords.append(ast.keyword(word[1:], name_at(node, word[1:]), lineno=node.lineno, col_offset=0))
+    if kind is ast.Raise and node.exc:
+        node.exc = called("_deliberately", node.exc)
+    if kind is ast.Assert:
+        node.test = called("_check", node.test)
+    return called("_tidy", node) if kind in (ast.Call, ast.Set, ast.SetComp, ast.BinOp, ast.UnaryOp) else node
 
 
 class Error(Exception):
@@ -142,6 +144,7 @@ class World:
             self.ask("failed")
             self.has_failed = True
             raise SystemExit
+        return True
 
     def sql(self, text, *positional, replica=False, **named):
         verb, *words = text.replace(",", " ").split()
@@ -230,7 +233,7 @@ def transcript(source):
     sys.modules["disproof"] = types.SimpleNamespace(**world.library())
     scope = {"_tidy": tidy, "_deliberately": deliberately, "_check": world.check}
     try:
-        exec(compile(ast.fix_missing_locations(Instrument().visit(ast.parse(source))), "sketch", "exec"), scope)
+        exec(compile(instrumented(ast.parse(source)), "sketch", "exec"), scope)
         end = f"returned {scope['main']()!r}"
     except (Exception, SystemExit) as error:
         name = type(error).__name__
@@ -238,5 +241,6 @@ def transcript(source):
     return world.lines if world.has_failed else [*world.lines, end]
 
 
+gc.set_threshold(100_000)
 warnings.simplefilter("ignore")
 json.dump([transcript(source) for source in json.load(sys.stdin)], sys.stdout)

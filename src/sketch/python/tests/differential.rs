@@ -10,6 +10,7 @@ use super::generate;
 use super::world::Sketch;
 
 const BATCH: usize = 200;
+const MOST_DIFFERENCES: usize = 6;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect("it is a number"))
@@ -46,29 +47,24 @@ fn agree(ours: &[String], theirs: &[String]) -> bool {
     ours.iter().map(alike).eq(theirs.iter().map(alike))
 }
 
-/// Takes statements away for as long as the two still differ.
-fn shrink(mut source: String) -> String {
-    loop {
-        let lines: Vec<_> = source.lines().collect();
-        let depth = |line: &str| line.len() - line.trim_start().len();
-        let candidates = (0..lines.len()).flat_map(|first| {
-            let end = (first + 1..lines.len())
-                .find(|next| depth(lines[*next]) <= depth(lines[first]))
-                .unwrap_or(lines.len());
-            let pass = format!("{}pass", " ".repeat(depth(lines[first])));
-            [&[][..], &[&*pass]].map(|instead| [&lines[..first], instead, &lines[end..]].concat().join("\n"))
-        });
-        let mut runs: Vec<_> = candidates
-            .filter(|text| text.len() + 1 < source.len())
-            .filter_map(|text| Some((on_the_machine(&text).ok()?, text)))
-            .collect();
-        runs.sort_by_key(|(_, text)| text.len());
-        let theirs = on_cpython(&runs.iter().map(|(_, text)| &**text).collect::<Vec<_>>());
-        match runs.into_iter().zip(theirs).find(|((ours, _), theirs)| !agree(ours, theirs)) {
-            Some(((_, smaller), _)) => source = smaller,
-            None => return source,
-        }
+/// Takes away each statement of `helper` and `main` without which the two still differ.
+fn shrink(source: &str) -> String {
+    let differs = |text: &str| on_the_machine(text).is_ok_and(|ours| !agree(&ours, &on_cpython(&[text])[0]));
+    let (mut lines, depth) =
+        (Vec::from_iter(source.lines()), |line: &str| line.len() - line.trim_start().len());
+    let mut first = lines.iter().position(|line| line.starts_with("def helper")).unwrap();
+    let is_clause =
+        |line: &str| ["except", "el", "finally"].iter().any(|word| line.trim_start().starts_with(word));
+    while first < lines.len() {
+        let goes_on = |line: &&&str| {
+            depth(line) > depth(lines[first]) || (depth(line) == depth(lines[first]) && is_clause(line))
+        };
+        let fewer =
+            [&lines[..first], &lines[first + 1 + lines[first + 1..].iter().take_while(goes_on).count()..]]
+                .concat();
+        if depth(lines[first]) > 0 && differs(&fewer.join("\n")) { lines = fewer } else { first += 1 }
     }
+    lines.join("\n")
 }
 
 #[test]
@@ -76,6 +72,7 @@ fn shrink(mut source: String) -> String {
 fn generated_programs_agree_with_cpython() {
     let (wanted, first) = (setting("PROGRAMS", 500) as usize, setting("FIRST_SEED", 0));
     let (mut left_out, mut compared, mut effects) = (BTreeMap::<String, usize>::new(), 0, 0);
+    let mut differences = 0;
     let mut runs = (first..).filter_map(|seed| {
         let source = generate::program(seed);
         on_the_machine(&source)
@@ -88,17 +85,18 @@ fn generated_programs_agree_with_cpython() {
         let theirs = on_cpython(&batch.iter().map(|(_, source, _)| &**source).collect::<Vec<_>>());
         for ((seed, source, ours), theirs) in batch.into_iter().zip(theirs) {
             if !agree(&ours, &theirs) {
-                let source = shrink(source);
+                let source = shrink(&source);
                 let (ours, theirs) =
                     (on_the_machine(&source).unwrap().join("\n"), on_cpython(&[&source])[0].join("\n"));
-                panic!(
-                    "seed {seed} differs:\n{source}\n\n{}",
-                    diffy::create_patch(&(theirs + "\n"), &(ours + "\n"))
-                );
+                let diff = diffy::create_patch(&(theirs + "\n"), &(ours + "\n")).to_string();
+                println!("seed {seed} differs:\n{}\n{diff}", &source[source.find("def helper").unwrap()..]);
+                differences += 1;
+                assert!(differences < MOST_DIFFERENCES, "there may be more");
             }
             (compared, effects) = (compared + 1, effects + ours.len() - 1);
         }
     }
+    assert_eq!(differences, 0);
     println!("{compared} programs with {effects} effects agree. Refused or past a limit: {left_out:#?}");
     assert!(left_out.values().sum::<usize>() * 5 <= wanted.max(100), "too many programs are left out");
 }
