@@ -20,7 +20,6 @@ mod role;
 #[cfg(test)]
 mod tests;
 
-pub use code::StatementId;
 pub use exception::{Class, Exception};
 pub use load::Modules;
 pub use machine::Machine;

@@ -22,7 +22,7 @@ pub struct Program {
     pub functions: Vec<Function>,
     /// What each `with transaction()` can reach while it is open.
     pub blocks: Vec<Reach>,
-    /// Of each `ttl`, `wait`, `backoff` and `sleep`, in milliseconds.
+    /// Of each `ttl`, `wait`, `backoff` and `sleep`, in milliseconds. Sorted, with one for each place.
     pub durations: Vec<i64>,
     pub(super) image: Image,
 }

@@ -159,6 +159,5 @@ impl<'a> Compiler<'a> {
         }
         settings.into_iter().for_each(|setting| self.apply(&setting));
         self.program.durations.sort_unstable();
-        self.program.durations.dedup();
     }
 }

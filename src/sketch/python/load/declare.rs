@@ -18,7 +18,6 @@ pub const IMPORTS: &str =
 pub struct Loader {
     pub modules: Modules,
     pub sources: Sources,
-    pub has_folder: bool,
     /// The files whose top level is being read.
     pub open: Vec<u32>,
     /// A file is missing or is not Python, so that further errors would mislead.
@@ -27,12 +26,11 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn load(mut sources: Sources, has_folder: bool) -> Result<(Modules, Sources), LoadError> {
+    pub fn load(mut sources: Sources) -> Result<(Modules, Sources), LoadError> {
         sources.files[0] = cleaned(&sources.files[0]);
         let mut loader = Self {
             modules: Modules::default(),
             sources,
-            has_folder,
             open: Vec::new(),
             has_failed: false,
             unreadable: None,

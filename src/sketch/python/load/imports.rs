@@ -16,7 +16,7 @@ impl Loader {
             return Some(index as u32);
         }
         let path = self.sources.root.join(name);
-        if !self.has_folder || !path.is_file() {
+        if !path.is_file() {
             return None;
         }
         if self.sources.files.len() == limits::FILES {

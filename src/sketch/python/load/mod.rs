@@ -19,7 +19,7 @@ use super::code::CodeId;
 use super::exception::{Class, Declared};
 use super::role::Role;
 use crate::sketch::snippet::Snippet;
-use crate::source::{Diagnostic, LoadError, Origin, SourceFile, Sources, read_file};
+use crate::source::{Diagnostic, LoadError, Origin, Sources, read_file};
 
 /// A sketch with the files that it imports, parsed.
 #[derive(Default)]
@@ -73,15 +73,16 @@ impl Definition {
 impl Modules {
     /// Reads the sketch, its imports and its schema files into `Sources`, whose first file is the sketch.
     pub fn read(path: &Path) -> Result<(Self, Sources), LoadError> {
-        Loader::load(read_file(path)?, true)
+        Loader::load(read_file(path)?)
     }
 
     /// The same for a sketch of one file that is given as text.
+    #[cfg(test)]
     pub fn parse(name: &str, text: &str) -> Result<(Self, Sources), LoadError> {
-        Loader::load(
-            Sources { files: vec![SourceFile::new(name.into(), text.into())], ..Sources::default() },
-            false,
-        )
+        Loader::load(Sources {
+            files: vec![crate::source::SourceFile::new(name.into(), text.into())],
+            ..Sources::default()
+        })
     }
 
     /// The text of each `schema(...)`, in the order in which Python would run them.

@@ -84,7 +84,7 @@ fn reach_follows_plain_functions_and_those_passed_around() {
     let sketch = sketch(
         "def write(): sql('insert')\nSTEPS = [write]\n\
          def atomically(step):\n with transaction(): step()\n\
-         @job(backoff=5, order_by='id')\ndef work(id):\n sql('select', replica=True)\n atomically(STEPS[0])\n while charge(1): send(log, 1, wait=2)\n\
+         @job(backoff=5, order_by='id')\ndef work(id):\n sql('select', replica=True)\n atomically(STEPS[0])\n while charge(1): send(log, 1, wait=5)\n\
          @timer\ndef sweep():\n sql('delete')\n with transaction(): cache.get(1)\n\
          def count(f): return len(f.calls)\n@always\ndef few(): assert count(work) < 2",
     );
@@ -102,7 +102,7 @@ fn reach_follows_plain_functions_and_those_passed_around() {
         (&blocks[0].statements, &blocks[1].statements, blocks[1].reads_cache),
         (&vec![0], &vec![], true)
     );
-    assert_eq!(sketch.program.durations, [2000, 5000]);
+    assert_eq!(sketch.program.durations, [5000, 5000]);
     assert_eq!(
         function("work").role,
         Role::Job { at_most_once: false, attempts: 3, backoff: 5000, dead_letter: None, order_by: Some(0) }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::sketch::halt::Halt;
+use crate::sketch::python::code::StatementId;
 use crate::sketch::python::*;
 use crate::sketch::snippet::Snippet;
 use crate::sketch::value::{Decimal, Row, Value, fresh};
