@@ -78,7 +78,7 @@ impl Run<'_> {
             self.explain("assert ", &assertion.test, 0, &mut explanation);
             explanation = explanation
                 .into_iter()
-                .unique()
+                .unique_by(|line| line.trim_start().to_owned())
                 .chain(self.message().map(|message| format!("message: {message}")))
                 .collect();
         }
