@@ -1,8 +1,8 @@
 - id: disproof
   name: disproof
-  description: Checks a Conseqa model. Give its path in `args`, unless it is a .conseqa folder.
+  description: Checks a Conseqa model or a sketch. Give its path in `args`, unless it is a .conseqa folder.
   entry: disproof check
   language: rust
-  files: \.ya?ml$
+  files: \.(ya?ml|json|py|sql)$
   pass_filenames: false
   require_serial: true

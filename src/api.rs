@@ -52,7 +52,8 @@ impl Model {
         Ok(check::check(&*self.0, &options.0).map_err(error)?.results.into_iter().map(verdict).collect())
     }
 
-    /// Whether the trace still violates its property. It fails if the model no longer has that property.
+    /// Whether this very trace still violates its property; [`Model::check`] looks for others. It fails
+    /// if the model no longer has that property.
     ///
     /// ```
     /// use disproof::{Model, Options};

@@ -2,6 +2,7 @@
 
 mod error;
 mod options;
+mod replay;
 mod schedule;
 mod scope;
 mod seam;
@@ -13,9 +14,10 @@ use std::time::Instant;
 pub use error::CheckError;
 use itertools::Itertools;
 pub use options::{Method, Options, Shard};
+pub use replay::Replayer;
 pub use scope::{Scope, Unfinished, check_bounds, cutoff_of};
 pub use seam::{Checkable, Claims, Compiled, Conclusion, Edition, Job};
-pub use setup::setup;
+pub use setup::{options_of, setup};
 
 use self::schedule::News;
 use crate::finding::{ClaimId, Finding, Findings, Outcome};

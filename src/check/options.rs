@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::finding::trace::Bounds;
 use crate::search::Engine;
@@ -17,6 +17,16 @@ pub enum Method {
     SearchOnly,
     /// Also search what is proven.
     CrossCheck,
+}
+
+impl Method {
+    pub fn of(no_proof: bool, cross_check: bool) -> Self {
+        match (no_proof, cross_check) {
+            (true, _) => Self::SearchOnly,
+            (_, true) => Self::CrossCheck,
+            _ => Self::ProveThenSearch,
+        }
+    }
 }
 
 /// One of `count` parts of a model's obligations and hazards.
@@ -45,8 +55,10 @@ pub struct Options {
     pub engine: Engine,
     /// `None` uses every core.
     pub threads: Option<usize>,
-    /// For the whole run.
+    /// For one check.
     pub time_limit: Duration,
+    /// For a command that does more than one check, or has already spent time on reading.
+    pub deadline: Option<Instant>,
     /// In bytes. `None` is half of what the process may use.
     pub memory_limit: Option<u64>,
     /// For each search.
@@ -69,6 +81,7 @@ impl Default for Options {
             engine: Engine::default(),
             threads: None,
             time_limit: Duration::from_secs(60),
+            deadline: None,
             memory_limit: None,
             max_states: None,
             interrupt: Arc::default(),

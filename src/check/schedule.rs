@@ -43,7 +43,7 @@ pub fn run(
         engine: options.engine,
         threads,
         max_states: options.max_states,
-        deadline: started.checked_add(options.time_limit),
+        deadline: started.checked_add(options.time_limit).into_iter().chain(options.deadline).min(),
         memory_limit: Some(options.memory_limit.unwrap_or_else(default_memory_limit)),
         interrupt: Arc::clone(&options.interrupt),
         progress: Arc::new(AtomicU64::new(0)),

@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::{Checkable, Method, Options};
-use crate::finding::run::{ModelFile, Requirement, Settings, Setup};
+use crate::finding::run::{ModelFile, Requirement, Run, Settings, Setup};
 
 pub fn setup(path: &Path, model: &dyn Checkable, options: &Options) -> Setup {
     Setup {
@@ -21,5 +21,23 @@ pub fn setup(path: &Path, model: &dyn Checkable, options: &Options) -> Setup {
         },
         shard: options.shard.map(|shard| (shard.index, shard.count)),
         requirements: model.requirements().into_iter().map(Requirement::from).collect(),
+        shapes: model.outline().shapes(),
+    }
+}
+
+/// The options that would make this run again, with the default limits.
+pub fn options_of(run: &Run) -> Options {
+    let Settings { only, no_hazards, no_proof, no_reduce, cross_check, assume_worst, deepen } =
+        run.setup.settings.clone();
+    let (method, bounds) = (Method::of(no_proof, cross_check), run.findings.bounds);
+    Options {
+        only,
+        hazards: !no_hazards,
+        method,
+        reduce: !no_reduce,
+        assume_worst,
+        deepen,
+        bounds,
+        ..Options::default()
     }
 }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::flags::{ModelArg, SearchFlags};
 use super::gating::run_id;
+use super::guard::Guard;
 use super::{Exit, Failure, console};
 use crate::check::{self, Options};
 use crate::finding::Outcome;
@@ -15,7 +16,7 @@ use crate::gate::date::Date;
 use crate::gate::ledger::store;
 use crate::gate::waivers::{self, Waiver};
 use crate::testing::assure::view::Assurance;
-use crate::testing::assure::{self, Assessment, Evidence, State};
+use crate::testing::assure::{self, Assessment, State, Tests};
 use crate::testing::cases::file::Tier;
 
 #[derive(clap::Args)]
@@ -32,7 +33,7 @@ pub struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// What fails the gate, separated by commas
+    /// What fails the gate, separated by commas; a failed test of an obligation always does
     #[arg(long, help_heading = "Gate", value_name = "LIST", value_delimiter = ',', default_value = "failed")]
     fail_on: Vec<FailOn>,
     /// Let the obligations that this file waives through, until their dates
@@ -63,22 +64,25 @@ impl FailOn {
     fn rejects(self, one: &Assessment) -> bool {
         match self {
             _ if one.id.is_hazard() => self == Self::Hazard && one.state == State::Failed,
-            Self::Failed => one.state == State::Failed,
-            // Asking for verified obligations never lets a failed one through.
-            Self::Unverified => matches!(one.state, State::Unverified | State::Failed),
-            Self::Unverifiable => matches!(one.state, State::Unverifiable | State::Failed),
+            _ if one.state == State::Failed || (one.is_flaky && one.state != State::Waived) => true,
+            Self::Unverified => one.state == State::Unverified,
+            Self::Unverifiable => one.state == State::Unverifiable,
             Self::Disproven => one.outcome == Outcome::Disproven && !one.has_waiver,
-            Self::Hazard => false,
+            Self::Failed | Self::Hazard => false,
         }
     }
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
+    let options = args.search.options();
     let model = args.model.load_conseqa("assure")?;
-    let evidence = read_evidence(&args)?;
+    let Tests { evidence, broken } = read_tests(&args)?;
     let named = evidence.iter().map(|one| &one.result.obligation).unique().collect_vec();
-    let options = Options { hazards: named.iter().any(|id| id.is_hazard()), ..args.search.options() };
+    let options = Options { hazards: named.iter().any(|id| id.is_hazard()), ..options };
     let setup = check::setup(&args.model.path()?, &model, &options);
+    let mut guard = Guard::of_model(&setup.model);
+    guard.reads(args.results.iter().chain(&args.waivers));
+    args.ledger.iter().try_for_each(|path| guard.appends(path, store::is_folder(path)))?;
     let waivers = read_waivers(&args, &setup)?;
     let findings = check::check(&model, &options)?;
 
@@ -88,15 +92,24 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let all = shown.map(|finding| assure::assess(&model, finding, &evidence, &waivers, &today)).collect_vec();
     let unknown = named.into_iter().filter(|&id| all.iter().all(|one| one.id != *id)).cloned().collect_vec();
     for id in &unknown {
-        console::warning(format!("a result names `{id}`, which the model does not have; it is left out"));
+        console::warning(format!("a result names `{id}`, which the model does not have"));
     }
     if let Some(path) = &args.ledger {
         record(path, &setup, &all)?;
     }
     let rejected = all.iter().filter(|one| args.fail_on.iter().any(|word| word.rejects(one)));
-    let failures = rejected.map(|one| one.id.clone()).collect_vec();
-    let undecided = |one: &Assessment| one.outcome == Outcome::Incomplete && !one.id.is_hazard();
-    let (standing, verdict) = match failures.len() {
+    let mut failures = rejected.map(|one| one.id.clone()).collect_vec();
+    let mut problems = broken;
+    for one in evidence.iter().filter(|one| one.has_failed() && unknown.contains(&one.result.obligation)) {
+        let id = &one.result.obligation;
+        problems.push(format!("a test of `{id}` failed, and the model does not have that id"));
+        failures.extend((!failures.contains(id)).then(|| id.clone()));
+    }
+    if all.iter().all(|one| one.state != State::Verified) {
+        problems.push("no test verified anything".into());
+    }
+    let undecided = |one: &Assessment| one.is_undecided && !one.id.is_hazard();
+    let (standing, verdict) = match failures.len() + problems.len() {
         0 if args.fail_on.contains(&FailOn::Disproven) && all.iter().any(undecided) => {
             (Standing::Incomplete, Exit::Incomplete)
         }
@@ -104,7 +117,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         _ => (Standing::Failed, Exit::Fail),
     };
     let (hazards, obligations) = all.into_iter().partition(|one| one.id.is_hazard());
-    let assurance = Assurance { obligations, hazards, unknown, failures, standing };
+    let assurance = Assurance { obligations, hazards, unknown, failures, problems, standing };
     if args.json {
         console::print_data(&assurance.json());
     } else {
@@ -113,16 +126,17 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     Ok(verdict)
 }
 
-fn read_evidence(args: &Args) -> Result<Vec<Evidence>, Failure> {
-    let mut evidence = Vec::new();
+fn read_tests(args: &Args) -> Result<Tests, Failure> {
+    let mut all = Tests::default();
     for path in &args.results {
-        let found = assure::read(path, args.tier)?;
-        if found.is_empty() {
+        let Tests { evidence, broken } = assure::read(path, args.tier)?;
+        if evidence.is_empty() {
             console::warning(format!("{}: no test in it names an obligation", path.display()));
         }
-        evidence.extend(found);
+        all.evidence.extend(evidence);
+        all.broken.extend(broken.into_iter().map(|what| format!("{}: {what}", path.display())));
     }
-    Ok(evidence)
+    Ok(all)
 }
 
 fn read_waivers(args: &Args, setup: &Setup) -> Result<Vec<Waiver>, Failure> {
@@ -136,7 +150,7 @@ fn read_waivers(args: &Args, setup: &Setup) -> Result<Vec<Waiver>, Failure> {
         }
     }
     if let Some(path) = args.ledger.as_deref().filter(|path| path.exists()) {
-        waivers.extend(store::read(path)?.waivers(&setup.requirements, &path.display().to_string()));
+        waivers.extend(store::read(path)?.waivers(setup, &path.display().to_string()));
     }
     Ok(waivers)
 }

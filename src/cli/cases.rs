@@ -1,13 +1,15 @@
 //! `disproof cases`
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::flags::{ModelArg, SearchFlags};
+use super::guard::{Guard, PerClaim};
 use super::{Exit, Failure, console};
 use crate::check;
 use crate::finding::Outcome;
-use crate::finding::trace::file::paths_in;
+use crate::finding::run::ModelFile;
 use crate::output::style::{count, plain};
 use crate::source::files::{self, FileError};
 use crate::testing::cases::file::{Case, Tier};
@@ -32,11 +34,21 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
+    let options = args.search.options();
     let model = args.model.load_conseqa("cases")?;
     let scope = UnderTest::of(&model, &args.scope).map_err(Failure::Usage)?;
-    let findings = check::check(&model, &args.search.options())?;
-    let (cases, left_out) = cases::generate(&model, &findings.results, &scope, args.tier);
-    write(&args.out, &cases)?;
+    Guard::of_model(&ModelFile::new(&args.model.path()?, &model.sources))
+        .fills(&args.out, PerClaim::Cases)?;
+    let findings = check::check(&model, &options)?;
+    let (mut cases, left_out) = cases::generate(&model, &findings.results, &scope, args.tier);
+    let undecided = findings.results.iter().filter(|it| it.outcome == Outcome::Incomplete || it.cut_short);
+    let undecided: HashSet<&str> = undecided.map(|finding| finding.id.as_str()).collect();
+    // This run may have missed the trace that an earlier one found.
+    let holds_a_trace =
+        |id: &&str| Case::load(&path_of(&args.out, id)).is_ok_and(|old| old.verdict >= Outcome::Conditional);
+    let kept: HashSet<&str> = undecided.iter().copied().filter(holds_a_trace).collect();
+    cases.retain(|case| !kept.contains(&*case.obligation));
+    write(&args.out, &cases, &kept)?;
 
     let mut lines = vec![format!("Wrote {} to {}", count(cases.len(), "case"), args.out.display())];
     for case in &cases {
@@ -56,29 +68,33 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     }
     console::print(&lines.iter().map(|line| plain(line) + "\n").collect::<String>());
 
-    let undecided = findings.results.iter().filter(|finding| finding.outcome == Outcome::Incomplete).count();
-    if undecided > 0 {
-        console::warning(format!(
-            "a limit stopped {}, so a trace may be missing",
-            count(undecided, "search result")
-        ));
+    if undecided.is_empty() {
+        return Ok(Exit::Pass);
     }
-    Ok(Exit::Pass)
+    console::warning(format!(
+        "a limit stopped the search for {}, so a trace may be missing; kept {} with an earlier trace",
+        count(undecided.len(), "claim"),
+        count(kept.len(), "case")
+    ));
+    Ok(Exit::Incomplete)
 }
 
-/// Afterwards the folder holds these cases and no others, so that `drive` never runs a stale one.
-fn write(folder: &Path, cases: &[Case]) -> Result<(), FileError> {
+fn path_of(folder: &Path, id: &str) -> PathBuf {
+    folder.join(files::name_for(id) + ".json")
+}
+
+/// Afterwards the folder holds only these cases and those that are `kept`, so `drive` never runs a stale one.
+fn write(folder: &Path, cases: &[Case], kept: &HashSet<&str>) -> Result<(), FileError> {
     fs::create_dir_all(folder).map_err(|error| FileError::unwritable(folder, error))?;
-    let path_of = |id: &str| folder.join(files::name_for(id) + ".json");
     for case in cases {
-        files::write_json(&path_of(&case.obligation), case)?;
+        files::write_json(&path_of(folder, &case.obligation), case)?;
     }
+    let ids = cases.iter().map(|case| case.obligation.as_str()).chain(kept.iter().copied());
+    let current: HashSet<_> = ids.map(|id| path_of(folder, id)).collect();
     // A case under any other name is the user's own copy.
     let is_stale = |path: &PathBuf| {
-        Case::load(path).is_ok_and(|old| {
-            *path == path_of(&old.obligation) && cases.iter().all(|case| case.obligation != old.obligation)
-        })
+        !current.contains(path) && Case::load(path).is_ok_and(|old| *path == path_of(folder, &old.obligation))
     };
-    let mut stale = paths_in(folder)?.into_iter().filter(is_stale);
+    let mut stale = files::paths_in(folder, "json")?.into_iter().filter(is_stale);
     stale.try_for_each(|path| fs::remove_file(&path).map_err(|error| FileError::unwritable(&path, error)))
 }

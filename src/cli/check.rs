@@ -7,6 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 
 use super::flags::{self, ModelArg, SearchFlags};
 use super::gating::GateFlags;
+use super::guard::Guard;
 use super::reporter::{OutputFlags, Reporter};
 use super::{Exit, Failure, live, watch};
 use crate::check::{self, Options, Shard};
@@ -17,7 +18,7 @@ Examples:
   disproof check model.yaml --traces traces/     Save each trace for replay
   disproof check model.yaml --only charge --requests 3
                                                  Search further for some obligations
-  disproof check model.yaml --baseline main.json --waivers waivers.yaml --sarif out.sarif
+  disproof check model.yaml --baseline git:main --waivers waivers.yaml --sarif out.sarif
                                                  Gate a pull request";
 
 #[derive(clap::Args)]
@@ -60,13 +61,13 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     if !args.watch {
         return once(&args, flags::interrupt());
     }
-    let mut watched = vec![args.model.path()?];
-    watched.extend(args.gate.kept_files().map(Into::into));
-    watch::repeat(&watched, |interrupt| once(&args, interrupt))
+    let model = args.model.path()?;
+    let watched =
+        || watch::files_of(&model).into_iter().chain(args.gate.written_files().map(Into::into)).collect();
+    watch::repeat(watched, |interrupt| once(&args, interrupt))
 }
 
 fn once(args: &Args, interrupt: Arc<AtomicBool>) -> Result<Exit, Failure> {
-    let model = &*args.model.load()?;
     let options = Options {
         only: args.only.clone(),
         shard: args.shard,
@@ -75,8 +76,11 @@ fn once(args: &Args, interrupt: Arc<AtomicBool>) -> Result<Exit, Failure> {
         interrupt,
         ..args.search.options()
     };
+    let model = &*args.model.load()?;
     let setup = check::setup(&args.model.path()?, model, &options);
-    let mut reporter = Reporter::new(&args.output, &args.gate, &setup)?.with_model(model);
+    let mut reporter =
+        Reporter::new(&args.output, &args.gate, Guard::of_model(&setup.model), &setup, &options)?
+            .with_model(model);
     let findings = live::check(model, &options, |found| reporter.show_early(found))?;
     reporter.finish(&Run { setup, findings })
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::flags::{duration, interrupt};
+use super::guard::Guard;
 use super::{Exit, Failure, console};
-use crate::finding::trace::file::paths_in;
 use crate::output::style::{BAD, DIM, GOOD, WARN, count, paint, plain};
 use crate::source::files::{self, FileError};
 use crate::testing::cases::file::{Case, Tier};
@@ -69,13 +69,18 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 }
 
 fn load(args: &Args) -> Result<Vec<Case>, Failure> {
-    let out = args.out.as_ref().and_then(|out| out.canonicalize().ok());
-    let is_results =
-        |path: &PathBuf| out.is_some() && path.canonicalize().ok() == out && Case::load(path).is_err();
-    let paths = paths_in(&args.cases)?.into_iter().filter(|path| !is_results(path)).collect_vec();
-    if let Some(case) = paths.iter().find(|path| out.is_some() && path.canonicalize().ok() == out) {
-        return Err(FileError::new(case, "is a case, so --out must not replace it").into());
-    }
+    // The results of an earlier run may be kept among the cases.
+    let is_results = |path: &PathBuf| {
+        let is_this_runs = args.out.as_ref().is_some_and(|out| files::resolve(out) == files::resolve(path));
+        files::read_json::<Results>(path, "results").is_ok()
+            || (is_this_runs && path.metadata().is_ok_and(|file| file.len() == 0))
+    };
+    let paths =
+        files::paths_in(&args.cases, "json")?.into_iter().filter(|path| !is_results(path)).collect_vec();
+    let mut guard = Guard::default();
+    guard.reads(&paths);
+    guard.reads(shlex::split(&args.driver).into_iter().flatten().filter(|word| Path::new(word).is_file()));
+    args.out.iter().try_for_each(|out| guard.writes(out))?;
     let mut cases: Vec<Case> = paths.iter().map(|path| Case::load(path)).try_collect()?;
     if cases.is_empty() {
         return Err(FileError::new(&args.cases, "holds no cases; `disproof cases` writes them").into());

@@ -9,7 +9,6 @@ use super::{Exit, Failure, console};
 use crate::check::Options;
 use crate::conseqa::decide::{explorable, explorer};
 use crate::output::style::plain;
-use crate::output::words::bound_flags;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +33,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let options =
         Options { bounds: args.bounds.bounds(), assume_worst: args.assume_worst, ..Options::default() };
     let system = explorable(&model, id, &options)?;
-    let claim = format!("{id}, within {}", bound_flags(options.bounds));
+    let claim = format!("{id}, within {}", options.bounds.flags());
     let address = free_address(args.port).map_err(|error| {
         Failure::Usage(format!("port {} cannot be used: {error}\nchoose another with --port", args.port))
     })?;

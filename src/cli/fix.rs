@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::flags::{ModelArg, SearchFlags};
+use super::guard::Guard;
 use super::{Exit, Failure, console};
 use crate::check::Options;
 use crate::conseqa::fix;
 use crate::finding::Outcome;
+use crate::finding::run::ModelFile;
 use crate::output::style::plain;
 use crate::source::Sources;
 use crate::source::files::{self, FileError};
@@ -45,13 +47,22 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
+    let options = Options { only: args.only.clone(), hazards: !args.no_hazards, ..args.search.options() };
     let model = args.model.load_conseqa("fix")?;
     let original = &model.sources;
     let is_folder = crate::conseqa::read::is_project(original);
     if let Some(out) = args.out.as_deref().filter(|out| is_folder && out.join(".conseqa").exists()) {
         return Err(FileError::new(out, "already holds a .conseqa folder; to edit one, use --write").into());
     }
-    let options = Options { only: args.only, hazards: !args.no_hazards, ..args.search.options() };
+    let mut guard = Guard::of_model(&ModelFile::new(&args.model.path()?, original));
+    match &args.out {
+        Some(out) if is_folder => guard.require_outside_folders(out)?,
+        Some(out) => guard.writes(out)?,
+        None if args.write => {
+            original.files.iter().try_for_each(|file| Guard::may_edit(&original.root.join(&file.name)))?
+        }
+        None => {}
+    }
     let plan = fix::plan(&model, &options, args.alternatives)?;
 
     let diff = fix::diff(original, &plan.sources);

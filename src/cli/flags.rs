@@ -4,7 +4,7 @@ use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum, value_parser};
@@ -117,6 +117,12 @@ pub struct SearchFlags {
     /// The search engine
     #[arg(long, help_heading = "Method", value_name = "NAME", default_value = "native")]
     engine: EngineName,
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+#[derive(Args, Clone)]
+pub struct LimitFlags {
     /// Threads to search on [default: every core]
     #[arg(long, help_heading = "Method", value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -132,6 +138,21 @@ pub struct SearchFlags {
     max_states: Option<u64>,
 }
 
+impl LimitFlags {
+    /// From here on the time runs, and Ctrl-C ends a check with what is known.
+    pub fn options(&self) -> Options {
+        Options {
+            deadline: Instant::now().checked_add(self.time_limit),
+            threads: self.threads.map(usize::from),
+            time_limit: self.time_limit,
+            memory_limit: self.memory_limit.map(|size| size.0),
+            max_states: self.max_states,
+            interrupt: interrupt(),
+            ..Options::default()
+        }
+    }
+}
+
 /// A time such as `90s` or `5m`, short enough to add to the clock.
 pub fn duration(text: &str) -> Result<Duration, String> {
     const YEAR: Duration = Duration::from_secs(366 * 24 * 60 * 60);
@@ -143,27 +164,18 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 }
 
 impl SearchFlags {
-    /// From here on, Ctrl-C ends a check with what is known.
+    /// See [`LimitFlags::options`].
     pub fn options(&self) -> Options {
         Options {
             bounds: self.bounds.bounds(),
             assume_worst: self.assume_worst,
-            method: match (self.no_proof, self.cross_check) {
-                (true, _) => Method::SearchOnly,
-                (_, true) => Method::CrossCheck,
-                _ => Method::ProveThenSearch,
-            },
+            method: Method::of(self.no_proof, self.cross_check),
             reduce: !self.no_reduce,
             engine: match self.engine {
                 EngineName::Native => Engine::Native,
                 EngineName::Stateright => Engine::Stateright,
             },
-            threads: self.threads.map(usize::from),
-            time_limit: self.time_limit,
-            memory_limit: self.memory_limit.map(|size| size.0),
-            max_states: self.max_states,
-            interrupt: interrupt(),
-            ..Options::default()
+            ..self.limits.options()
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::output::ledger::{self as views, View};
 
 const EXAMPLES: &str = "\
 Examples:
-  disproof check model.yaml --ledger .disproof/ledger.jsonl
+  disproof check model.yaml --ledger .disproof/ledger/
   disproof ledger debt
   disproof ledger waive ID --actor payments --reason 'Keys ship in March' --expires 2031-03-31
   disproof ledger move --from old-branch --to '#42'";
@@ -23,9 +23,9 @@ Examples:
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
-    /// The ledger
-    #[arg(long, global = true, value_name = "FILE", default_value = ".disproof/ledger.jsonl")]
-    ledger: PathBuf,
+    /// The ledger [default: .disproof/ledger/ if it exists, or else .disproof/ledger.jsonl]
+    #[arg(long, global = true, value_name = "PATH")]
+    ledger: Option<PathBuf>,
     /// Print one JSON object
     #[arg(long, global = true)]
     json: bool,
@@ -86,7 +86,11 @@ fn not_blank(text: &str) -> Result<String, &'static str> {
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let today = &Date::today();
-    let ledger = store::read(&args.ledger)?;
+    let folder = Path::new(".disproof/ledger");
+    let path = &args
+        .ledger
+        .unwrap_or_else(|| if folder.is_dir() { folder.into() } else { folder.with_extension("jsonl") });
+    let ledger = store::read(path)?;
     let view = match args.action.unwrap_or(Action::Status) {
         Action::Status => views::status(&ledger.histories(), &ledger.tests(), today, console::width()),
         Action::Debt { feature } => {
@@ -103,9 +107,9 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
                 console::warning(format!("{day} is past, so this waiver has already expired"));
             }
             let status = Status::Waived { actor, reason, expires };
-            add(&args.ledger, |ledger| Ok(vec![waiver(target.one(ledger)?, status)?]))?
+            add(path, |ledger| Ok(vec![waiver(target.one(ledger)?, status)?]))?
         }
-        Action::Move { ids, from, to } => add(&args.ledger, |ledger| moves(ledger, today, &ids, from, &to))?,
+        Action::Move { ids, from, to } => add(path, |ledger| moves(ledger, today, &ids, from, &to))?,
     };
     if args.json {
         console::print_data(&view.json)

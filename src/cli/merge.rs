@@ -3,10 +3,13 @@
 use std::path::PathBuf;
 
 use super::gating::GateFlags;
+use super::guard::Guard;
 use super::reporter::{OutputFlags, Reporter};
 use super::{Exit, Failure};
+use crate::check;
 use crate::gate::shards;
 use crate::output::json;
+use crate::source::files::FileError;
 
 const EXAMPLES: &str = "\
 Example:
@@ -27,8 +30,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let read = |path: &PathBuf| json::read(path).map(|run| (path.display().to_string(), run));
-    let shards = args.results.iter().map(read).collect::<Result<_, _>>()?;
+    let (mut shards, mut versions) = (Vec::new(), Vec::new());
+    for path in &args.results {
+        let (run, version) = json::read(path)?;
+        shards.push((path.display().to_string(), run));
+        versions.push(version);
+    }
+    // Another version may judge or shard differently.
+    if let Some(odd) = versions.iter().position(|version| *version != versions[0]) {
+        let why =
+            format!("was written by disproof {}, and {} by {}", versions[odd], shards[0].0, versions[0]);
+        return Err(FileError::new(&args.results[odd], why).into());
+    }
     let run = shards::merge(shards).map_err(Failure::Usage)?;
-    Reporter::new(&args.output, &args.gate, &run.setup)?.finish(&run)
+    let mut guard = Guard::of_model(&run.setup.model);
+    guard.reads(&args.results);
+    Reporter::new(&args.output, &args.gate, guard, &run.setup, &check::options_of(&run))?.finish(&run)
 }

@@ -11,6 +11,8 @@ mod explore;
 mod fix;
 mod flags;
 mod gating;
+mod git_baseline;
+mod guard;
 mod init;
 mod ledger;
 mod live;

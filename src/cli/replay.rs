@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::flags::ModelArg;
+use super::flags::{LimitFlags, ModelArg};
 use super::{Exit, Failure, console};
-use crate::check::{CheckError, Checkable};
-use crate::finding::Replay;
+use crate::check::{CheckError, Replayer};
 use crate::finding::run::ModelFile;
 use crate::finding::trace::{self, Trace};
+use crate::finding::{Replay, Replayed};
 use crate::output::terminal::replayed;
 use crate::output::{itf, mermaid};
 use crate::source::files::{self, FileError};
@@ -32,6 +32,8 @@ pub struct Args {
     /// How to print each trace
     #[arg(long, value_name = "NAME", default_value = "text", conflicts_with = "json")]
     format: Format,
+    #[command(flatten)]
+    limits: LimitFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -45,12 +47,14 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
+    let options = args.limits.options();
     let (model_arg, traces) = split(&args.paths)?;
     let model = &*model_arg.load()?;
     let model_file = ModelFile::new(&model_arg.path()?, model.sources());
     let (mut results, mut invalid) = (Vec::new(), false);
+    let mut replayer = Replayer::new(model, &options);
     for path in trace_files(traces)? {
-        match replay(model, &path) {
+        match replay(&mut replayer, &path) {
             Ok((trace, result)) => {
                 if !args.json && args.format == Format::Text {
                     console::print(&replayed::one(&model_file, &path, &trace, &result, console::width()));
@@ -64,7 +68,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
             }
         }
     }
-    let violating = results.iter().filter(|(_, _, result)| matches!(result, Replay::Violates(_))).count();
+    let outcomes: Vec<_> = results.iter().map(|(.., result)| result).collect();
     if args.json {
         let entries: Vec<_> =
             results.iter().map(|(path, trace, result)| entry(path, trace, result)).collect();
@@ -73,18 +77,19 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         let several = results.len() > 1;
         results.iter().for_each(|(path, saved, result)| export(args.format, several, path, saved, result));
     } else if !results.is_empty() {
-        console::print(&replayed::ending(&model_file, violating, results.len(), console::width()));
+        console::print(&replayed::ending(&model_file, &outcomes, console::width()));
     }
-    match (invalid, violating) {
-        (true, _) => Err(Failure::Reported),
-        (_, 0) => Ok(Exit::Pass),
-        _ => Ok(Exit::Fail),
+    match invalid {
+        true => Err(Failure::Reported),
+        _ if outcomes.iter().any(|result| result.violation().is_some()) => Ok(Exit::Fail),
+        _ if outcomes.iter().any(|result| result.cutoff.is_some()) => Ok(Exit::Incomplete),
+        _ => Ok(Exit::Pass),
     }
 }
 
 /// The first path is the model, unless it is a trace or a folder of traces.
 fn split(paths: &[PathBuf]) -> Result<(ModelArg, &[PathBuf]), Failure> {
-    let first_file = trace::file::paths_in(&paths[0]).ok().and_then(|files| files.into_iter().next());
+    let first_file = files::paths_in(&paths[0], "json").ok().and_then(|files| files.into_iter().next());
     match paths {
         _ if first_file.is_some_and(|file| trace::file::load(&file).is_ok()) => {
             Ok((ModelArg { model: None }, paths))
@@ -100,7 +105,7 @@ fn split(paths: &[PathBuf]) -> Result<(ModelArg, &[PathBuf]), Failure> {
 fn trace_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, FileError> {
     let mut files = Vec::new();
     for path in paths {
-        let found = trace::file::paths_in(path)?;
+        let found = files::paths_in(path, "json")?;
         if found.is_empty() {
             return Err(FileError::new(
                 path,
@@ -112,23 +117,25 @@ fn trace_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, FileError> {
     Ok(files)
 }
 
-fn replay(model: &dyn Checkable, path: &Path) -> Result<(Trace, Replay), Failure> {
+fn replay(replayer: &mut Replayer<'_>, path: &Path) -> Result<(Trace, Replayed), Failure> {
     let trace = trace::file::load(path)?;
-    match model.replay(&trace) {
+    match replayer.replay(&trace) {
         Ok(result) => Ok((trace, result)),
         Err(CheckError::Usage(message)) => Err(FileError::new(path, message).into()),
         Err(error) => Err(error.into()),
     }
 }
 
-fn export(format: Format, several: bool, path: &Path, saved: &Trace, result: &Replay) {
-    let trace = match result {
-        Replay::Violates(trace) => trace,
-        _ => {
-            console::warning(format!("{} no longer violates; it is shown as it was saved", path.display()));
-            saved
-        }
-    };
+fn export(format: Format, several: bool, path: &Path, saved: &Trace, result: &Replayed) {
+    if !matches!(result.replay, Replay::Violates(_)) {
+        let shown = if result.another.is_some() {
+            "another trace does, and is shown"
+        } else {
+            "it is shown as it was saved"
+        };
+        console::warning(format!("{} no longer violates; {shown}", path.display()));
+    }
+    let trace = result.violation().unwrap_or(saved);
     console::print_data(&match (format, several) {
         (Format::Itf, false) => files::json_text(&itf::document(trace)),
         (Format::Itf, true) => format!("{}\n", itf::document(trace)),
@@ -137,13 +144,17 @@ fn export(format: Format, several: bool, path: &Path, saved: &Trace, result: &Re
     });
 }
 
-fn entry(path: &Path, trace: &Trace, result: &Replay) -> Value {
-    let (file, id) = (path.display().to_string(), &trace.obligation);
-    match result {
-        Replay::Violates(_) => json!({ "file": file, "id": id, "result": "violates" }),
-        Replay::Harmless => json!({ "file": file, "id": id, "result": "harmless" }),
-        Replay::Blocked { step, reason } => {
-            json!({ "file": file, "id": id, "result": "blocked", "step": step + 1, "reason": reason })
-        }
+fn entry(path: &Path, trace: &Trace, result: &Replayed) -> Value {
+    let mut entry =
+        json!({ "file": path.display().to_string(), "id": trace.obligation, "result": result.word() });
+    if let Replay::Blocked { step, reason } = &result.replay {
+        (entry["step"], entry["reason"]) = (json!(step + 1), json!(reason));
     }
+    if let Some(another) = &result.another {
+        entry["trace"] = json!(another);
+    }
+    if let Some(cutoff) = result.cutoff {
+        entry["cutoff"] = json!(cutoff);
+    }
+    entry
 }

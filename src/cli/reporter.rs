@@ -6,8 +6,9 @@ use clap::{Args, value_parser};
 use itertools::Itertools;
 
 use super::gating::GateFlags;
+use super::guard::{Guard, PerClaim, is_stdout};
 use super::{Exit, Failure, console, viz};
-use crate::check::Checkable;
+use crate::check::{Checkable, Options};
 use crate::finding::Finding;
 use crate::finding::run::{Run, Setup};
 use crate::finding::trace::file::Saved;
@@ -23,7 +24,7 @@ pub struct OutputFlags {
     /// Write Conseqa's report
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// The report's format, 2 to 9; each Conseqa viewer reads one
+    /// The report's format, 2 to 10; each Conseqa viewer reads one
     #[arg(long, value_name = "N", default_value_t = report::DEFAULT_FORMAT,
           value_parser = value_parser!(u8).range(report::WRITTEN_FORMATS))]
     report_format: u8,
@@ -64,25 +65,13 @@ impl OutputFlags {
     }
 
     /// Refuses an output that would replace an input or another output.
-    fn require_own_files<'a>(&'a self, inputs: impl Iterator<Item = &'a Path>) -> Result<(), Failure> {
+    fn require_own_files(&self, mut guard: Guard) -> Result<(), Failure> {
         if self.printed_formats() > 1 {
             return Err(Failure::Usage("only one format can go to standard output".into()));
         }
-        let is_device = |path: &Path| is_stdout(path) || (path.exists() && !path.is_file());
-        let real =
-            |path: &&Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
-        let paths = inputs.unique_by(real).chain(self.files()).filter(|path| !is_device(path));
-        match paths.duplicates_by(real).next() {
-            Some(path) => {
-                Err(Failure::Usage(format!("{} is given twice, so it would be overwritten", path.display())))
-            }
-            None => Ok(()),
-        }
+        self.files().try_for_each(|path| guard.writes(path))?;
+        self.traces.iter().try_for_each(|folder| guard.fills(folder, PerClaim::Traces))
     }
-}
-
-fn is_stdout(path: &Path) -> bool {
-    path == "-" || path == "/dev/stdout"
 }
 
 /// A file that cannot be written is reported last, after all that can be said and saved has been.
@@ -97,12 +86,22 @@ pub struct Reporter<'a> {
 }
 
 impl<'a> Reporter<'a> {
-    pub fn new(flags: &'a OutputFlags, gating: &'a GateFlags, setup: &Setup) -> Result<Self, Failure> {
-        flags.require_own_files(gating.kept_files().chain([Path::new(&setup.model.path)]))?;
+    /// `guard` knows the model, and any other input of the command.
+    pub fn new(
+        flags: &'a OutputFlags,
+        gating: &'a GateFlags,
+        mut guard: Guard,
+        setup: &Setup,
+        options: &Options,
+    ) -> Result<Self, Failure> {
+        gating.protect(&mut guard)?;
+        flags.require_own_files(guard)?;
+        let gate = gating.gate(setup, options)?;
+        gate.require_bounds(options.bounds).map_err(Failure::Usage)?;
         Ok(Self {
             flags,
             gating,
-            gate: gating.gate(setup)?,
+            gate,
             model: None,
             terminal: Terminal::new(setup.model.clone(), console::width(), flags.verbose),
             saved: Saved::default(),
@@ -144,6 +143,11 @@ impl<'a> Reporter<'a> {
             Standing::Passed | Standing::VerifiedWithDebt => Ok(Exit::Pass),
             Standing::Incomplete => Ok(Exit::Incomplete),
             Standing::Failed => Ok(Exit::Fail),
+            Standing::NothingToCheck => Err(Failure::Usage(format!(
+                "{} states no requirement, so the gate has nothing to check\n\
+                 state one, or choose what fails with --fail-on, such as `--fail-on hazard`",
+                run.setup.model.path
+            ))),
         }
     }
 
@@ -161,7 +165,7 @@ impl<'a> Reporter<'a> {
             Some(path) => self.failures.extend(files::write(path, render()).err().map(Failure::from)),
             None => {}
         };
-        write(&flags.report, &|| files::json_text(&Report::new(&run.findings, flags.report_format)));
+        write(&flags.report, &|| files::json_text(&Report::new(run, flags.report_format)));
         write(&flags.junit, &|| junit::render(run, judgement));
         write(&flags.sarif, &|| sarif::render(run, judgement));
         write(&flags.markdown, &|| markdown::render(run, judgement));

@@ -1,11 +1,12 @@
 //! `disproof viz`: the model as one HTML page, with verdicts from a report or from a check.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::flags::{ModelArg, SearchFlags};
+use super::guard::Guard;
 use super::{Exit, Failure, console};
-use crate::check::{self, Checkable};
+use crate::check::{self, Checkable, Options};
+use crate::conseqa::read::FOLDER;
 use crate::finding::Finding;
 use crate::finding::run::{ModelFile, Run};
 use crate::gate::date::Date;
@@ -51,13 +52,14 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let path = args.model.path()?;
     let out = args.out.clone().or_else(|| (!args.json && !args.example_report).then(|| default_out(&path)));
-    if let Some(out) = &out {
-        refuse_overwriting(out, [Some(&path), args.report.as_ref(), args.waivers.as_ref()])?;
-    }
+    let options = args.search.options();
     let (model, is_valid) = load(&path, &args)?;
+    let mut guard = Guard::of_model(&ModelFile::new(&path, model.sources()));
+    guard.reads(args.report.iter().chain(&args.waivers));
+    out.iter().try_for_each(|out| guard.writes(out))?;
     let text = match args.example_report {
         true => files::json_text(&Report::scaffold(model.edition().revision, &model.requirements())),
-        false => page_text(&args, &path, &*model, is_valid)?,
+        false => page_text(&args, &options, &path, &*model, is_valid)?,
     };
     match out {
         Some(out) => {
@@ -81,14 +83,20 @@ fn new_page<'a>(title: &'a str, model: &'a dyn Checkable, requirements: &'a [Fin
     Page::new(title, model.sources(), model.edition().revision, model.outline(), requirements)
 }
 
-fn page_text(args: &Args, path: &Path, model: &dyn Checkable, is_valid: bool) -> Result<String, Failure> {
+fn page_text(
+    args: &Args,
+    options: &Options,
+    path: &Path,
+    model: &dyn Checkable,
+    is_valid: bool,
+) -> Result<String, Failure> {
     let report = args
         .report
         .as_ref()
         .map(|path| Report::parse_any_format(path, &files::read_text(path)?))
         .transpose()?;
     let waivers = args.waivers.as_deref().map(waivers::read).transpose()?.unwrap_or_default();
-    let findings = args.verify.then(|| check::check(model, &args.search.options())).transpose()?;
+    let findings = args.verify.then(|| check::check(model, options)).transpose()?;
     let title = args.title.clone().unwrap_or_else(|| html::default_title(path));
     let requirements = model.requirements();
     let mut page = new_page(&title, model, &requirements);
@@ -129,13 +137,6 @@ pub fn write_run(out: &Path, run: &Run, model: Option<&dyn Checkable>, gate: &Ga
 
 /// A folder's page goes beside it, since `.conseqa.html` would be hidden.
 fn default_out(model: &Path) -> PathBuf {
+    let model = model.parent().filter(|folder| folder.ends_with(FOLDER)).unwrap_or(model);
     if model.is_dir() { model.with_file_name("model.html") } else { model.with_extension("html") }
-}
-
-fn refuse_overwriting(out: &Path, inputs: [Option<&PathBuf>; 3]) -> Result<(), Failure> {
-    let Ok(target) = fs::canonicalize(out) else { return Ok(()) };
-    match inputs.into_iter().flatten().any(|input| fs::canonicalize(input).is_ok_and(|it| it == target)) {
-        true => Err(Failure::Usage(format!("{} is an input; choose another file with --out", out.display()))),
-        false => Ok(()),
-    }
 }

@@ -8,19 +8,36 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use super::{Exit, Failure, console, flags};
+use crate::language;
+use crate::source::{Sources, files};
 
 /// Polling sees an editor's save whether it rewrites or replaces the file, on any file system.
 const POLL: Duration = Duration::from_millis(100);
 
 type Snapshot = Vec<(PathBuf, u64, Option<SystemTime>)>;
 
+/// The model and what it reads. While it is invalid that is not all known, so the files beside it count too.
+pub fn files_of(model: &Path) -> Vec<PathBuf> {
+    let paths = |sources: &Sources| sources.files.iter().map(|file| sources.root.join(&file.name)).collect();
+    let mut watched: Vec<PathBuf> = match language::load(model) {
+        Ok(loaded) => paths(loaded.sources()),
+        Err(error) => {
+            let beside = ["py", "sql"].map(|extension| files::paths_in(files::folder_of(model), extension));
+            beside.into_iter().flatten().flatten().chain::<Vec<_>>(paths(error.sources())).collect()
+        }
+    };
+    watched.push(model.into());
+    watched
+}
+
 /// Ends at Ctrl-C, with the last run's result. A change interrupts the run that it makes stale.
 pub fn repeat(
-    paths: &[PathBuf],
+    paths: impl Fn() -> Vec<PathBuf>,
     run: impl Fn(Arc<AtomicBool>) -> Result<Exit, Failure>,
 ) -> Result<Exit, Failure> {
     let quit = flags::interrupt();
     loop {
+        let paths = &paths();
         let before = snapshot(paths);
         let (stale, ended) = (Arc::new(AtomicBool::new(false)), AtomicBool::new(false));
         let wait = |until: &AtomicBool| {
@@ -67,7 +84,7 @@ fn snapshot(paths: &[PathBuf]) -> Snapshot {
     files
 }
 
-/// Within a folder only YAML counts, so that outputs kept there start no run.
+/// Within a folder only YAML counts.
 fn note(path: &Path, files: &mut Snapshot) {
     let Ok(entries) = fs::read_dir(path) else {
         files.extend(fs::metadata(path).map(|file| (path.to_owned(), file.len(), file.modified().ok())));

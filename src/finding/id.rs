@@ -18,6 +18,11 @@ impl ClaimId {
         Self(format!("{HAZARD_PREFIX}{kind}.{subject}"))
     }
 
+    /// Whether it starts as an id does.
+    pub fn is_well_formed(&self) -> bool {
+        self.is_hazard() || self.0.starts_with("oblig.")
+    }
+
     pub fn is_hazard(&self) -> bool {
         self.0.starts_with(HAZARD_PREFIX)
     }

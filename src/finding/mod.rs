@@ -67,12 +67,27 @@ pub struct Evidence {
     pub message: String,
 }
 
+/// A field of an input or of another source of values, as Conseqa's report spells it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyPart {
+    pub source: KeySource,
+    pub path: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeySource {
+    pub kind: String,
+    pub id: String,
+}
+
 /// The verdict on one obligation or hazard.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub id: ClaimId,
     /// An obligation's requirement key as text, which stays the same when indices shift.
     pub key: Option<String>,
+    /// The same key, part by part.
+    pub key_parts: Vec<KeyPart>,
     pub subject: Subject,
     /// The claim, in one sentence.
     pub summary: String,
@@ -103,6 +118,7 @@ impl Finding {
         Self {
             id,
             key: None,
+            key_parts: Vec::new(),
             subject,
             summary,
             location,
@@ -185,4 +201,34 @@ pub enum Replay {
     Blocked { step: usize, reason: String },
     /// Every step still happens, but the property holds.
     Harmless,
+}
+
+/// A replay, and what a search of the same claim found if that no longer violates.
+#[derive(Clone, Debug)]
+pub struct Replayed {
+    pub replay: Replay,
+    /// A trace within the same bounds.
+    pub another: Option<Trace>,
+    /// What stopped the search for one.
+    pub cutoff: Option<Cutoff>,
+}
+
+impl Replayed {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self { replay: Replay::Violates(_), .. } => "violates",
+            Self { another: Some(_), .. } => "another_trace",
+            Self { cutoff: Some(_), .. } => "incomplete",
+            Self { replay: Replay::Blocked { .. }, .. } => "blocked",
+            Self { replay: Replay::Harmless, .. } => "harmless",
+        }
+    }
+
+    /// The trace that shows the bug in today's model.
+    pub fn violation(&self) -> Option<&Trace> {
+        match &self.replay {
+            Replay::Violates(trace) => Some(trace),
+            _ => self.another.as_ref(),
+        }
+    }
 }

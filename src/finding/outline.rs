@@ -1,10 +1,10 @@
 //! A model as the HTML page draws it, whatever its language.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::source::Location;
+use crate::source::{Location, files};
 
 #[derive(Default, Serialize)]
 pub struct Outline {
@@ -13,7 +13,20 @@ pub struct Outline {
     pub programs: Vec<Program>,
 }
 
+/// For each operation and transaction, a digest of what it does, which is the same after a renaming.
+pub type Shapes = BTreeMap<String, String>;
+
 impl Outline {
+    pub fn shapes(&self) -> Shapes {
+        let mut shapes = Shapes::new();
+        for Program { operation, inputs, steps } in &self.programs {
+            let inputs = describe(inputs, "", &mut shapes);
+            let steps = describe(steps, &inputs, &mut shapes);
+            shapes.insert(operation.clone(), shape(&(inputs + &steps)));
+        }
+        shapes
+    }
+
     pub fn has(&self, kind: Kind, id: &str) -> bool {
         self.graph.nodes.iter().any(|node| node.name.kind == kind && node.name.id == id)
     }
@@ -100,4 +113,27 @@ pub struct Line {
 pub struct Arm {
     pub name: String,
     pub steps: Vec<Line>,
+}
+
+fn shape(description: &str) -> String {
+    files::digest(description)[..16].to_owned()
+}
+
+/// Lines without their places or the names of transactions, each of which gets its shape on the way.
+fn describe(lines: &[Line], inputs: &str, shapes: &mut Shapes) -> String {
+    let mut all = String::new();
+    for line in lines {
+        let Line { keyword, subject, detail, facts, .. } = line;
+        let is_transaction = *keyword == "transaction";
+        let name = if is_transaction { "" } else { subject };
+        let own = format!("{:?}", (keyword, name, detail, facts, describe(&line.statements, inputs, shapes)));
+        if is_transaction {
+            shapes.insert(subject.clone(), shape(&format!("{inputs}{own}")));
+        }
+        all += &own;
+        for arm in &line.arms {
+            all += &format!("{}({})", arm.name, describe(&arm.steps, inputs, shapes));
+        }
+    }
+    all
 }

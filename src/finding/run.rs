@@ -1,10 +1,13 @@
 //! One run as gates and outputs see it: what was asked, and what was found.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::outline::Shapes;
+use super::trace::Bounds;
 use super::{ClaimId, Finding, Findings};
 use crate::source::{Location, Sources, files};
 
@@ -12,6 +15,14 @@ use crate::source::{Location, Sources, files};
 pub struct Run {
     pub setup: Setup,
     pub findings: Findings,
+}
+
+impl Run {
+    /// The bounds of the search that found a finding's traces, which `--deepen` may have raised.
+    pub fn found_within(&self, finding: &Finding) -> Bounds {
+        let deepened = finding.traces.iter().filter(|_| self.setup.settings.deepen);
+        deepened.fold(self.findings.bounds, |bounds, trace| bounds.join(trace.bounds))
+    }
 }
 
 /// What is known of a run before it starts.
@@ -23,6 +34,8 @@ pub struct Setup {
     pub shard: Option<(u32, u32)>,
     /// Every obligation of the model, selected or not.
     pub requirements: Vec<Requirement>,
+    #[serde(default)]
+    pub shapes: Shapes,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +44,9 @@ pub struct ModelFile {
     pub path: String,
     /// The folder that locations are relative to.
     pub root: String,
+    /// Every file that it was read from, relative to `root`.
+    #[serde(default)]
+    pub files: Vec<String>,
     /// Of the model's text, whatever its line endings.
     pub digest: String,
 }
@@ -54,6 +70,18 @@ pub struct Requirement {
     pub operation: String,
 }
 
+impl Setup {
+    /// For each requirement, how many earlier ones of its list have the same key.
+    pub fn occurrences(&self) -> impl Iterator<Item = (&Requirement, usize)> {
+        let mut seen: HashMap<(&str, &str), usize> = HashMap::new();
+        self.requirements.iter().map(move |requirement| {
+            let count = seen.entry((requirement.id.family(), &requirement.key)).or_default();
+            *count += 1;
+            (requirement, *count - 1)
+        })
+    }
+}
+
 impl From<Finding> for Requirement {
     fn from(Finding { id, key, subject, .. }: Finding) -> Self {
         Self { id, key: key.unwrap_or_default(), operation: subject.operation().unwrap_or_default().into() }
@@ -66,6 +94,7 @@ impl ModelFile {
         Self {
             path: path.display().to_string(),
             root: sources.root.display().to_string(),
+            files: sources.files.iter().map(|file| file.name.clone()).collect(),
             digest: files::digest(texts.map(|text| text.lines().join("\n")).join("\0")),
         }
     }

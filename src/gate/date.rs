@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,12 @@ pub struct Date(String);
 
 impl Date {
     pub fn today() -> Self {
-        Self(humantime::format_rfc3339(SystemTime::now()).to_string()[.."YYYY-MM-DD".len()].to_owned())
+        Self::in_days(0)
+    }
+
+    pub fn in_days(days: u32) -> Self {
+        let time = SystemTime::now() + Duration::from_hours(24) * days;
+        Self(humantime::format_rfc3339(time).to_string()[.."YYYY-MM-DD".len()].to_owned())
     }
 }
 

@@ -1,51 +1,12 @@
 //! What a team should hear about its waivers, baseline and ledger, though it fails nothing.
 
-use serde::Serialize;
+use std::collections::HashSet;
 
 use super::baseline::Baseline;
 use super::waivers::Waiver;
-use super::{Gate, Judgement, Ruling};
+use super::{Gate, Judgement, Notice, NoticeKind, Ruling};
 use crate::finding::Outcome;
-use crate::finding::run::Run;
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Notice {
-    pub kind: NoticeKind,
-    pub id: String,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum NoticeKind {
-    Fixed,
-    Worse,
-    Shifted,
-    Waiver,
-    Regression,
-    Due,
-    Removed,
-    Disagreement,
-}
-
-impl NoticeKind {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Fixed => "fixed",
-            Self::Worse => "worse",
-            Self::Shifted => "shifted",
-            Self::Waiver => "waiver",
-            Self::Regression => "regression",
-            Self::Due => "due",
-            Self::Removed => "removed",
-            Self::Disagreement => "disagreement",
-        }
-    }
-
-    pub fn about(self, id: &str, message: impl Into<String>) -> Notice {
-        Notice { kind: self, id: id.to_owned(), message: message.into() }
-    }
-}
+use crate::finding::run::{Run, Setup};
 
 pub fn collect(gate: &Gate, run: &Run, judgement: &Judgement) -> Vec<Notice> {
     let mut notices =
@@ -65,22 +26,25 @@ fn changes(baseline: &Baseline, run: &Run, judgement: &Judgement) -> Vec<Notice>
     for (finding, ruling) in judgement.of(run) {
         let Some(earlier) = baseline.of(&finding.id) else { continue };
         if earlier.id != finding.id {
-            let message = format!("is {} in the baseline; it is compared by its key", earlier.id);
+            let message = format!("is {} in the baseline; it is compared with that", earlier.id);
             notices.push(NoticeKind::Shifted.about(&finding.id, message));
         }
         let change = format!("{} in the baseline, now {}", earlier.word(), finding.outcome.word());
-        if earlier.is_fixed_by(finding.outcome) {
+        if earlier.is_fixed_by(finding, run.findings.bounds) {
             notices.push(NoticeKind::Fixed.about(&finding.id, change));
         } else if earlier.is_better_than(finding.outcome) && *ruling == Ruling::Passes {
             notices.push(NoticeKind::Worse.about(&finding.id, change));
         }
     }
-    for earlier in baseline.hazards_found() {
-        if !run.setup.settings.no_hazards && !run.findings.all_ids.contains(&earlier.id) {
-            let change =
-                format!("{} in the baseline, and nothing in the model can cause it now", earlier.word());
-            notices.push(NoticeKind::Fixed.about(&earlier.id, change));
-        }
+    let Setup { settings, shard, .. } = &run.setup;
+    // Some hazards are listed only while they have a trace, which a run of a part cannot tell.
+    let today: HashSet<_> = match settings.only.is_empty() && shard.is_none() {
+        true => run.findings.results.iter().map(|finding| &finding.id).collect(),
+        false => run.findings.all_ids.iter().collect(),
+    };
+    for earlier in baseline.hazards_gone(&today).into_iter().filter(|_| !settings.no_hazards) {
+        let change = format!("{} in the baseline, and now no longer there", earlier.word());
+        notices.push(NoticeKind::Fixed.about(&earlier.id, change));
     }
     notices
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
+use crate::finding::trace::Trace;
 use crate::finding::{Finding, Hazard, Outcome, Subject};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,33 +47,52 @@ impl ValueEnum for FailOn {
 }
 
 #[derive(Clone, Debug)]
-pub struct Policy(pub Vec<FailOn>);
+pub struct Policy {
+    /// The words of `--fail-on`. Without any, the default applies.
+    pub named: Vec<FailOn>,
+    pub require_proven: bool,
+    /// A ledger holds conditional findings as debt.
+    pub keeps_debt: bool,
+}
 
 impl Policy {
     fn has(&self, word: FailOn) -> bool {
-        self.0.contains(&word)
+        let is_default = match word {
+            FailOn::Conditional | FailOn::Vacuous => true,
+            FailOn::Hazard(hazard) => hazard.word() == "lost_update",
+            _ => false,
+        };
+        self.named.contains(&word)
+            || (self.named.is_empty() && is_default)
+            || (self.require_proven && word == FailOn::Unknown)
+    }
+
+    /// Whether a model without requirements is refused.
+    pub fn needs_requirements(&self) -> bool {
+        self.named.is_empty() || self.require_proven
     }
 
     /// Whether the gate needs an answer for this finding: any obligation, and the hazards that were asked for.
     pub fn watches(&self, finding: &Finding) -> bool {
         match finding.subject {
-            Subject::Obligation { .. } | Subject::Assertion { .. } => true,
             Subject::Hazard { hazard, .. } => self.has(FailOn::AnyHazard) || self.has(FailOn::Hazard(hazard)),
+            _ => true,
         }
     }
 
-    pub fn rejects(&self, finding: &Finding) -> bool {
+    /// Judges one of a finding's traces, or a finding that has none.
+    pub fn rejects(&self, finding: &Finding, trace: Option<&Trace>) -> bool {
         let unknown = self.has(FailOn::Unknown);
-        match (&finding.subject, finding.outcome) {
-            (Subject::Hazard { .. }, Outcome::Disproven) => self.watches(finding),
-            (Subject::Hazard { .. }, Outcome::Conditional) => {
-                self.watches(finding) && (unknown || self.has(FailOn::Conditional))
+        let is_spared =
+            self.named.is_empty() && (self.keeps_debt || trace.is_some_and(Trace::is_beyond_the_format));
+        self.watches(finding)
+            && match trace.map_or(finding.outcome, |trace| finding.outcome_of(trace)) {
+                Outcome::Disproven => true,
+                Outcome::Conditional => unknown || (self.has(FailOn::Conditional) && !is_spared),
+                _ if finding.id.is_hazard() => false,
+                Outcome::Vacuous => unknown || self.has(FailOn::Vacuous),
+                Outcome::Clean | Outcome::Incomplete => unknown,
+                Outcome::Proven => false,
             }
-            (Subject::Hazard { .. }, _) | (_, Outcome::Proven) => false,
-            (_, Outcome::Clean | Outcome::Incomplete) => unknown,
-            (_, Outcome::Vacuous) => unknown || self.has(FailOn::Vacuous),
-            (_, Outcome::Conditional) => unknown || self.has(FailOn::Conditional),
-            (_, Outcome::Disproven) => self.has(FailOn::Disproven),
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! Joins the runs of shards into the run that one machine would have made.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -28,6 +28,12 @@ pub fn merge(mut shards: Vec<(String, Run)>) -> Result<Run, String> {
         return Err(format!("{id} is in more than one shard"));
     }
     merged.findings.results = results.sorted_by_key(|finding| order.get(&finding.id)).cloned().collect();
+    merged.findings.notes = all().flat_map(|findings| &findings.notes).unique().cloned().collect();
+    // A shard searches only for its own claims, and may stop before it has reached all that it could.
+    merged
+        .findings
+        .unreached
+        .retain(|line| all().all(|it| it.results.is_empty() || it.unreached.contains(line)));
     merged.findings.cutoff = all().find_map(|findings| findings.cutoff);
     let cut_off = all().filter(|findings| findings.cutoff.is_some());
     merged.findings.finished = cut_off.map(|findings| findings.finished).reduce(common).flatten();
@@ -70,7 +76,8 @@ fn require_all_results(merged: &Run) -> Result<(), String> {
     let only = &merged.setup.settings.only;
     let selected = |id: &&ClaimId| only.is_empty() || only.iter().any(|text| id.contains(text));
     let mut expected = merged.setup.requirements.iter().map(|requirement| &requirement.id).filter(selected);
-    match expected.find(|&id| merged.findings.results.iter().all(|finding| finding.id != *id)) {
+    let present: HashSet<_> = merged.findings.results.iter().map(|finding| &finding.id).collect();
+    match expected.find(|id| !present.contains(id)) {
         Some(id) => Err(format!("no shard has a result for {id}")),
         None => Ok(()),
     }

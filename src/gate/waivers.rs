@@ -16,6 +16,8 @@ pub struct Waiver {
     pub id: ClaimId,
     /// If given, the waiver holds only while the id has this key.
     pub key: Option<String>,
+    /// If there are none, the waiver holds only while its finding has at most one.
+    pub culprits: Vec<String>,
     pub actor: String,
     pub reason: String,
     /// The last day on which it holds.
@@ -32,6 +34,15 @@ impl Waiver {
         self.id == id && (self.key.is_none() || key.is_none() || self.key.as_deref() == key)
     }
 
+    /// `culprit` is `None` for a finding without a trace. It `is_alone` if no other needs an excuse.
+    pub fn covers(&self, culprit: Option<&str>, is_alone: bool) -> bool {
+        if self.culprits.is_empty() {
+            is_alone
+        } else {
+            self.culprits.iter().any(|name| Some(&**name) == culprit)
+        }
+    }
+
     pub fn has_expired(&self, today: &Date) -> bool {
         self.expires < *today
     }
@@ -40,6 +51,39 @@ impl Waiver {
 /// The waiver of this obligation that lasts longest. It may have expired.
 pub fn find<'a>(waivers: &'a [Waiver], id: &str, key: Option<&str>) -> Option<&'a Waiver> {
     waivers.iter().filter(|waiver| waiver.names(id, key)).max_by_key(|waiver| &waiver.expires)
+}
+
+/// A waiver file for these ids, each with its key and its culprits. `None` if there are none.
+pub fn to_paste<'a>(
+    failures: impl Iterator<Item = (&'a ClaimId, Option<&'a str>, Vec<&'a str>)>,
+) -> Option<String> {
+    const DAYS: u32 = 30;
+    let expires = Date::in_days(DAYS);
+    let mut items = String::new();
+    for (id, key, culprits) in failures {
+        items += &format!("  - id: {}\n", quoted(id));
+        items.extend(key.filter(|key| !key.is_empty()).map(|key| format!("    key: {}\n", quoted(key))));
+        if !culprits.is_empty() {
+            items += &format!("    culprits: [{}]\n", culprits.into_iter().map(quoted).join(", "));
+        }
+        items += &format!("    actor: YOUR_NAME\n    reason: WHY_IT_CAN_WAIT\n    expires: {expires}\n");
+    }
+    (!items.is_empty()).then(|| format!("waivers:\n{items}"))
+}
+
+/// YAML for a text, in ASCII and letters alone, so that it survives a terminal.
+fn quoted(text: &str) -> String {
+    let is_word = text.starts_with(char::is_alphabetic)
+        && text.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c));
+    if is_word && !text.eq_ignore_ascii_case("null") {
+        return text.to_owned();
+    }
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric() => c.into(),
+        _ => format!("\\U{:08X}", u32::from(c)),
+    };
+    format!("\"{}\"", text.chars().map(escape).join(""))
 }
 
 pub fn read(path: &Path) -> Result<Vec<Waiver>, FileError> {
@@ -68,7 +112,7 @@ fn items(root: &Node) -> Result<&[Node], Diagnostic> {
 }
 
 fn waiver(item: &Node, place: String) -> Result<Waiver, Diagnostic> {
-    require_known_keys(item, &["id", "actor", "reason", "expires", "key"])?;
+    require_known_keys(item, &["id", "actor", "reason", "expires", "key", "culprits"])?;
     let node =
         |key| item.get(key).ok_or_else(|| Diagnostic::new(item.origin, format!("a waiver needs `{key}`")));
     let text = |key| {
@@ -81,6 +125,7 @@ fn waiver(item: &Node, place: String) -> Result<Waiver, Diagnostic> {
     Ok(Waiver {
         id: text("id")?.into(),
         key: item.get("key").map(|_| text("key")).transpose()?,
+        culprits: item.get("culprits").map(culprits).transpose()?.unwrap_or_default(),
         actor: text("actor")?,
         // YAML's block styles keep line breaks, which no output has room for.
         reason: text("reason")?.split_whitespace().join(" "),
@@ -88,6 +133,14 @@ fn waiver(item: &Node, place: String) -> Result<Waiver, Diagnostic> {
         place,
         in_ledger: false,
     })
+}
+
+fn culprits(list: &Node) -> Result<Vec<String>, Diagnostic> {
+    let items = list.items().unwrap_or(std::slice::from_ref(list));
+    let names: Option<Vec<_>> = items.iter().map(|item| item.text().map(str::to_owned)).collect();
+    names
+        .filter(|names| !names.is_empty())
+        .ok_or_else(|| Diagnostic::new(list.origin, "`culprits` must list at least one culprit, as text"))
 }
 
 fn require_known_keys(map: &Node, known: &[&str]) -> Result<(), Diagnostic> {

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::finding::run::{Run, Setup};
 use crate::finding::trace::file::Saved;
 use crate::finding::trace::{self, Bounds, Trace};
-use crate::finding::{ClaimId, Cutoff, Evidence, Finding, Findings, Outcome, ProofScope, Remedy, Subject};
+use crate::finding::{
+    ClaimId, Cutoff, Evidence, Finding, Findings, KeyPart, Outcome, ProofScope, Remedy, Subject,
+};
 use crate::gate::{Judgement, Notice, Ruling};
 use crate::source::Location;
 use crate::source::files::{self, FileError};
@@ -59,6 +61,8 @@ struct Entry {
     outcome: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    key_parts: Vec<KeyPart>,
     states: u64,
     gate: String,
     summary: String,
@@ -123,6 +127,7 @@ impl Entry {
             id: finding.id,
             outcome: finding.outcome,
             key: finding.key,
+            key_parts: finding.key_parts,
             states: finding.states,
             gate: ruling.word().to_owned(),
             summary: finding.summary,
@@ -145,6 +150,7 @@ impl Entry {
         Finding {
             id: self.id,
             key: self.key,
+            key_parts: self.key_parts,
             subject: self.subject,
             summary: self.summary,
             location: self.location,
@@ -190,28 +196,21 @@ pub fn render(run: &Run, judgement: &Judgement, saved: &Saved) -> String {
     })
 }
 
-/// Reads back what this version wrote. Another version may judge or shard differently.
-pub fn read(path: &Path) -> Result<Run, FileError> {
+/// Reads a run back, with the version that wrote it.
+pub fn read(path: &Path) -> Result<(Run, String), FileError> {
     const WHAT: &str = "the output of `disproof check --json`";
     #[derive(Deserialize)]
     struct Header {
         format: u32,
-        version: Option<String>,
     }
     let text = files::read_text(path)?;
     match files::parse_json(path, &text, WHAT)? {
-        Header { version: Some(version), .. } if version != VERSION => {
-            return Err(FileError::new(
-                path,
-                format!("was written by disproof {version}, and this is {VERSION}"),
-            ));
-        }
-        Header { format: FORMAT, .. } => {}
-        Header { format, .. } => {
+        Header { format: FORMAT } => {}
+        Header { format } => {
             return Err(FileError::new(path, format!("is not {WHAT}: it has format {format}")));
         }
     }
-    let Stored { results, bounds, cutoff, finished, notes, unreached, revision, dsl, all_ids, run, .. } =
+    let Stored { results, bounds, cutoff, finished, notes, unreached, revision, dsl, all_ids, run, version } =
         files::parse_json(path, &text, WHAT)?;
     let results: Vec<Finding> = results.into_iter().map(Entry::into_finding).collect();
     for finding in &results {
@@ -219,8 +218,6 @@ pub fn read(path: &Path) -> Result<Run, FileError> {
             return Err(FileError::new(path, format!("the trace of {} is damaged: {flaw}", finding.id)));
         }
     }
-    Ok(Run {
-        setup: run,
-        findings: Findings { revision, dsl, bounds, all_ids, results, notes, unreached, cutoff, finished },
-    })
+    let findings = Findings { revision, dsl, bounds, all_ids, results, notes, unreached, cutoff, finished };
+    Ok((Run { setup: run, findings }, version))
 }

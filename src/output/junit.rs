@@ -27,7 +27,11 @@ pub fn render(run: &Run, judgement: &Judgement) -> String {
         let status = Some((if ruling.fails() { "failure" } else { "skipped" }, reason.clone()));
         Case { id, status, kind: "vanished", place: None, text: reason }
     });
-    let cases: Vec<Case> = results.chain(vanished).collect();
+    let nothing = judgement.lacks_requirements.then(|| {
+        let (text, id) = (words::NO_REQUIREMENTS.to_owned(), "requirements");
+        Case { id, status: Some(("failure", text.clone())), kind: "missing", place: None, text }
+    });
+    let cases: Vec<Case> = results.chain(vanished).chain(nothing).collect();
     let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
     write_suite(&mut writer, &run.setup.model.path, &cases).expect("memory takes any write");
     String::from_utf8(writer.into_inner()).expect("only text was written") + "\n"

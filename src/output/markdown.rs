@@ -9,61 +9,66 @@ use crate::finding::trace::{Premise, Trace};
 use crate::finding::{Finding, Outcome};
 use crate::gate::{Judgement, Ruling};
 
+/// GitHub refuses a comment of more than 65,536 characters.
+const ROOM: usize = 60_000;
+/// The most that the list of failures, one table or the waivers may take of that.
+const PART: usize = ROOM / 5;
+
 pub fn render(run: &Run, judgement: &Judgement) -> String {
     let (hazards, obligations): (Vec<_>, Vec<_>) =
         judgement.of(run).partition(|(finding, _)| finding.id.is_hazard());
     let mut blocks = vec![
         format!("## disproof: {}{}", judgement.standing().words(), words::standing_detail(run, judgement)),
-        format!("{} at {}", code(&run.setup.model.path), code(&words::bound_flags(run.findings.bounds))),
+        format!("{} at {}", code(&run.setup.model.path), code(&run.findings.bounds.flags())),
     ];
+    blocks.extend(judgement.lacks_requirements.then(|| words::NO_REQUIREMENTS.to_owned()));
     let failures = judgement.failures(run).into_iter().map(|(id, reason)| ("fails", id, reason));
     let notices = judgement.notices.iter().map(|notice| (notice.kind.word(), &*notice.id, &*notice.message));
-    let item = |(word, id, message)| format!("- **{word}** {}: {}", code(id), text(message));
-    blocks.push(failures.chain(notices).map(item).join("\n"));
+    let item = |(word, id, message)| format!("- **{word}** {}: {}\n", code(id), text(message));
+    blocks.push(fitting(failures.chain(notices).map(item), PART, "item"));
     if let Some(bounds) = run.findings.finished.filter(|_| run.findings.cutoff.is_some()) {
-        blocks.push(format!(
-            "The run was cut off. Everything finished at {}.",
-            code(&words::bound_flags(bounds))
-        ));
+        blocks.push(format!("The run was cut off. Everything finished at {}.", code(&bounds.flags())));
     }
     blocks.extend(table("Obligations", &obligations));
     if !hazards.is_empty() {
         blocks.extend(table("Hazards", &hazards));
     }
-    with_traces(paragraphs(&blocks), run, judgement)
+    if let Some(waivers) = judgement.waivers_to_paste.as_ref().filter(|text| text.len() < PART) {
+        let fence = fence(waivers, 3);
+        blocks.push(format!(
+            "<details><summary>Waivers to paste</summary>\n\n{fence}yaml\n{waivers}{fence}\n\n</details>"
+        ));
+    }
+    let room = ROOM.saturating_sub(paragraphs(&blocks).len());
+    let traces = judgement.traces(run).sorted_by_key(|(.., ruling)| !ruling.fails());
+    let told = |(finding, trace, ruling)| paragraphs(&story(&run.setup.model, finding, trace, ruling)) + "\n";
+    blocks.push(fitting(traces.map(told), room, "trace"));
+    paragraphs(&blocks)
 }
 
 fn paragraphs(blocks: &[String]) -> String {
-    blocks.iter().filter(|block| !block.is_empty()).join("\n\n") + "\n"
+    blocks.iter().map(|block| block.trim_end()).filter(|block| !block.is_empty()).join("\n\n") + "\n"
 }
 
-/// Adds the traces that fit in a GitHub comment, those that fail the gate first.
-fn with_traces(mut page: String, run: &Run, judgement: &Judgement) -> String {
-    const ROOM: usize = 60_000;
-    let mut left_out = 0;
-    let findings = judgement.of(run).sorted_by_key(|(_, ruling)| !ruling.fails());
-    for (finding, ruling, trace) in
-        findings.flat_map(|(it, ruling)| it.traces.iter().map(move |trace| (it, ruling, trace)))
-    {
-        match paragraphs(&story(&run.setup.model, finding, trace, ruling)) {
-            story if page.len() + story.len() < ROOM => page += &format!("\n{story}"),
-            _ => left_out += 1,
-        }
+/// The pieces that fit, and a count of the rest. Each ends its line.
+fn fitting(pieces: impl Iterator<Item = String>, room: usize, noun: &str) -> String {
+    let (mut kept, mut left_out) = (String::new(), 0);
+    for piece in pieces {
+        if kept.len() + piece.len() < room { kept += &piece } else { left_out += 1 }
     }
     if left_out > 0 {
-        page += &format!(
-            "\nLeft out for length: {}. `disproof check` prints them all.\n",
-            count(left_out, "trace")
-        );
+        kept +=
+            &format!("\nLeft out for length: {}. `disproof check` prints them all.\n", count(left_out, noun));
     }
-    page
+    kept
 }
 
 fn table(title: &str, results: &[(&Finding, &Ruling)]) -> [String; 2] {
     let is_listed = |finding: &Finding| !finding.id.is_hazard() || finding.outcome > Outcome::Vacuous;
     let listed = results.iter().filter(|(finding, _)| is_listed(finding));
-    let rows =
-        listed.sorted_by_key(|(finding, _)| std::cmp::Reverse(finding.outcome)).map(|(finding, ruling)| {
+    let rows = listed
+        .sorted_by_key(|(finding, ruling)| (!ruling.fails(), std::cmp::Reverse(finding.outcome)))
+        .map(|(finding, ruling)| {
             let gate = match ruling {
                 Ruling::Fails(_) => "**fails**".to_owned(),
                 _ => text(&ruling.reason().unwrap_or_default()),
@@ -74,10 +79,11 @@ fn table(title: &str, results: &[(&Finding, &Ruling)]) -> [String; 2] {
                 gate,
                 text(&words::explanation(finding)),
             ];
-            format!("\n| {} |", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
+            format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
         });
-    let rows: String = rows.collect();
-    let header = if rows.is_empty() { "" } else { "| Verdict | Id | Gate | Evidence |\n|---|---|---|---|" };
+    let rows = fitting(rows, PART, "row");
+    let header =
+        if !rows.starts_with('|') { "" } else { "| Verdict | Id | Gate | Evidence |\n|---|---|---|---|\n" };
     [
         format!("### {title}: {}", words::tally(results.iter().map(|&(finding, _)| finding))),
         format!("{header}{rows}"),

@@ -1,4 +1,4 @@
-//! SARIF 2.1.0: each finding at its line of the model, with its trace as a code flow.
+//! SARIF 2.1.0: a result for each trace, at the line to blame and with its steps as a code flow.
 
 use std::path::Path;
 
@@ -17,33 +17,68 @@ use crate::source::files;
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const VANISHED: &str = "vanished";
+const MISSING: &str = "no_requirements";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub fn render(run: &Run, judgement: &Judgement) -> String {
     let model = &run.setup.model;
-    let is_listed =
-        |finding: &Finding, ruling: &Ruling| *ruling != Ruling::Passes || finding.outcome > Outcome::Vacuous;
-    let listed = judgement.of(run).filter(|(finding, ruling)| is_listed(finding, ruling));
-    let mut results = listed.map(|(finding, ruling)| finding_result(model, finding, ruling)).collect_vec();
-    for (id, ruling) in &judgement.vanished {
+    // Code scanning ignores `suppressions`, and would raise an alert for what is waived.
+    let is_waived = |ruling: &Ruling| matches!(ruling, Ruling::Waived(_));
+    let mut results = Vec::new();
+    for (finding, rulings) in run.findings.results.iter().zip(&judgement.by_trace) {
+        for (index, ruling) in rulings.iter().enumerate().filter(|(_, ruling)| !is_waived(ruling)) {
+            if *ruling != Ruling::Passes || finding.outcome > Outcome::Vacuous {
+                results.push(finding_result(model, finding, finding.traces.get(index), ruling));
+            }
+        }
+    }
+    let top = Location {
+        file: model.files.first().cloned().unwrap_or_default(),
+        line: 1,
+        column: 1,
+        end_column: 0,
+    };
+    let at_top = || json!({ "physicalLocation": physical(model, &top) });
+    for (id, ruling) in judgement.vanished.iter().filter(|(_, ruling)| !is_waived(ruling)) {
         let text = format!("{id}: {}.", ruling.reason().unwrap_or_default());
-        let place = json!({ "physicalLocation": physical(Path::new(&model.path), 1, 1) });
-        results.push(result(VANISHED, id, ruling, "note", &text, place));
+        results.push(result(VANISHED, id, ruling, "note", &text, at_top()));
+    }
+    if judgement.lacks_requirements {
+        results.push(result(MISSING, MISSING, &Ruling::Passes, "error", words::NO_REQUIREMENTS, at_top()));
     }
     let rules = results.iter().filter_map(|result| result["ruleId"].as_str()).sorted().dedup();
-    let rules =
-        rules.map(|id| json!({ "id": id, "shortDescription": { "text": rule_title(id) } })).collect_vec();
-    let driver = json!({ "name": "disproof", "version": env!("CARGO_PKG_VERSION"), "rules": rules });
+    let driver = json!({ "name": "disproof", "version": env!("CARGO_PKG_VERSION"), "rules": rules.map(rule).collect_vec() });
     let run = json!({ "tool": { "driver": driver }, "columnKind": "unicodeCodePoints", "results": results });
     files::json_text(&json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": [run] }))
 }
 
-fn rule_title(rule: &str) -> String {
-    match rule.replace('_', " ").split_once('/') {
-        Some(("hazard", kind)) => format!("Hazard: {kind}"),
-        _ if rule == VANISHED => "An obligation of the baseline is no longer in the model".into(),
-        _ => format!("A requirement of {} is not shown to hold", rule.replace('_', " ")),
-    }
+fn rule(id: &str) -> Value {
+    const TRACE_HELP: &str = "Follow the trace in the alert's code flow, and change the design at the line that it \
+        blames. `disproof check` prints the whole trace, and a waiver that lets it through until a date.";
+    let name = id.replace('_', " ");
+    let (title, description, help) = match name.split_once('/') {
+        Some((_, kind)) => (
+            format!("Hazard: {kind}"),
+            format!("The model has an execution with the hazard {kind}, which no requirement covers."),
+            TRACE_HELP,
+        ),
+        None if id == VANISHED => (
+            "An obligation of the baseline is no longer in the model".into(),
+            "The baseline has a requirement that the model has lost, so nothing checks it any more.".into(),
+            "Put the requirement back, waive it, or renew the baseline.",
+        ),
+        None if id == MISSING => {
+            ("The model states no requirement".into(), words::NO_REQUIREMENTS.into(), "State what must hold.")
+        }
+        None => (
+            format!("A requirement of {name} is not shown to hold"),
+            format!(
+                "The model requires {name}, but an execution violates that, or the check could not decide it."
+            ),
+            TRACE_HELP,
+        ),
+    };
+    json!({ "id": id, "shortDescription": message(&title), "fullDescription": message(&description), "help": message(help) })
 }
 
 fn result(
@@ -54,50 +89,65 @@ fn result(
     text: &str,
     place: Value,
 ) -> Value {
+    let digest = files::digest(identity);
+    // Code scanning reads only the second. Its own would take two alerts on one line for the same.
+    let fingerprints =
+        json!({ "obligation/v1": digest, "primaryLocationLineHash": format!("{}:1", &digest[..16]) });
     let mut result = json!({
         "ruleId": rule,
         "level": if ruling.fails() { "error" } else { passing_level },
         "message": message(text),
         "locations": [place],
-        "partialFingerprints": { "obligation/v1": files::digest(identity) },
+        "partialFingerprints": fingerprints,
     });
-    match ruling {
-        Ruling::Waived(_) => {
-            result["suppressions"] =
-                json!([{ "kind": "external", "status": "accepted", "justification": ruling.reason() }]);
-        }
-        Ruling::Known => result["properties"]["inBaseline"] = json!(true),
-        _ => {}
+    if *ruling == Ruling::Known {
+        result["properties"]["inBaseline"] = json!(true);
     }
     result
 }
 
-fn finding_result(model: &ModelFile, finding: &Finding, ruling: &Ruling) -> Value {
+fn finding_result(model: &ModelFile, finding: &Finding, trace: Option<&Trace>, ruling: &Ruling) -> Value {
     let rule = match &finding.subject {
         Subject::Obligation { property, .. } => property.word().to_owned(),
         Subject::Assertion { property, .. } => property.word().to_owned(),
         Subject::Hazard { hazard, .. } => format!("hazard/{}", hazard.word()),
     };
     // An alert must stay with its requirement when indices shift.
-    let identity =
+    let claim =
         finding.key.as_ref().map_or(finding.id.to_string(), |key| format!("{} {key}", finding.id.family()));
+    let identity = trace.map_or(claim.clone(), |trace| format!("{claim} {}", trace.culprit));
+    let outcome = trace.map_or(finding.outcome, |trace| finding.outcome_of(trace));
     let verdict = match ruling {
         Ruling::Fails(reason) => reason,
-        _ => words::verdict(finding),
+        _ if outcome == finding.outcome => words::verdict(finding),
+        _ => outcome.word(),
     };
-    let text = format!("{}: {verdict}. {}", finding.id, words::explanation(finding));
-    let level = if finding.trace().is_some() { "warning" } else { "note" };
-    let mut result =
-        result(&rule, &identity, ruling, level, &text, place(model, &finding.location, &finding.summary));
+    let explanation = trace.map_or_else(|| words::explanation(finding), |trace| trace.conclusion.clone());
+    let text = format!("{}: {verdict}. {explanation}", finding.id);
+    let level = if trace.is_some() { "warning" } else { "note" };
+    let location = trace.and_then(blamed).unwrap_or(&finding.location);
+    let mut result = result(&rule, &identity, ruling, level, &text, place(model, location, &finding.summary));
     result["properties"]["obligation"] = json!(finding.id);
-    result["properties"]["outcome"] = json!(finding.outcome);
-    if finding.trace().is_some() {
-        result["codeFlows"] = finding.traces.iter().map(|trace| code_flow(model, finding, trace)).collect();
-        let premises = finding.traces.iter().flat_map(|trace| trace.declared.iter().chain(&trace.assumed));
-        let places = premises.map(|premise| place(model, &premise.location, &premise.text));
-        result["relatedLocations"] = places.unique_by(Value::to_string).collect();
+    result["properties"]["outcome"] = json!(outcome);
+    if let Some(trace) = trace {
+        result["properties"]["culprit"] = json!(trace.culprit);
+        result["codeFlows"] = json!([code_flow(model, finding, trace)]);
+        let premises =
+            trace.declared.iter().chain(&trace.assumed).map(|premise| (&premise.location, &premise.text));
+        let places = [(&finding.location, &finding.summary)].into_iter().chain(premises);
+        result["relatedLocations"] =
+            places.unique().map(|(location, text)| place(model, location, text)).collect();
     }
     result
+}
+
+/// A pull request shows only alerts on the lines that it changes, and those are seldom the requirement's.
+fn blamed(trace: &Trace) -> Option<&Location> {
+    let of_culprit = trace.declared.iter().find(|premise| premise.subject == trace.culprit);
+    let premise = trace.assumed.first().or(of_culprit).map(|premise| &premise.location);
+    premise
+        .or_else(|| trace.clash.iter().rev().find_map(|&index| trace.steps[index].location.as_ref()))
+        .or(trace.assertion.as_ref().map(|assertion| &assertion.location))
 }
 
 /// One thread flow, since viewers show each as a trace of its own.
@@ -114,12 +164,13 @@ fn code_flow(model: &ModelFile, finding: &Finding, trace: &Trace) -> Value {
 }
 
 fn place(model: &ModelFile, location: &Location, text: &str) -> Value {
-    let physical = physical(&model.file(location), location.line, location.column);
-    json!({ "physicalLocation": physical, "message": message(text) })
+    json!({ "physicalLocation": physical(model, location), "message": message(text) })
 }
 
-fn physical(file: &Path, line: u32, column: u32) -> Value {
-    json!({ "artifactLocation": { "uri": uri(file) }, "region": { "startLine": line, "startColumn": column } })
+fn physical(model: &ModelFile, location: &Location) -> Value {
+    let &Location { line, column, end_column, .. } = location;
+    let region = json!({ "startLine": line, "startColumn": column, "endLine": line, "endColumn": end_column.max(column + 1) });
+    json!({ "artifactLocation": { "uri": uri(&model.file(location)) }, "region": region })
 }
 
 /// Relative to the working directory where it can be, which is how code scanning finds a file.

@@ -6,7 +6,9 @@ use super::style::count;
 use crate::finding::run::Run;
 use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{Finding, Outcome};
-use crate::gate::{Judgement, Standing};
+use crate::gate::{Judgement, Ruling, Standing};
+
+pub const NO_REQUIREMENTS: &str = "The model states no requirement, so there is nothing that could hold.";
 
 /// A hazard that is `disproven` is there, which the word alone would not suggest.
 pub fn verdict(finding: &Finding) -> &'static str {
@@ -28,20 +30,6 @@ pub fn size(trace: &Trace) -> String {
     ];
     let used = parts.into_iter().filter(|&(number, _)| number > 0).map(|(number, noun)| count(number, noun));
     used.chain([count(trace.steps.len(), "step")]).join(", ")
-}
-
-pub fn bound_flags(bounds: Bounds) -> String {
-    let Bounds { requests, crashes, duplicates, keys, delays, faults } = bounds;
-    let of_model = |bound: u32| Some(bound).filter(|_| !bounds.is_of_sketch());
-    let flags = [
-        ("requests", of_model(requests)),
-        ("crashes", Some(crashes)),
-        ("duplicates", Some(duplicates)),
-        ("delays", delays),
-        ("faults", faults),
-        ("keys", of_model(keys).filter(|&keys| keys != requests.max(Bounds::default().keys))),
-    ];
-    flags.into_iter().filter_map(|(name, bound)| Some(format!("--{name} {}", bound?))).join(" ")
 }
 
 /// `clash`, `fault`, both or neither.
@@ -88,17 +76,15 @@ pub fn standing_detail(run: &Run, judgement: &Judgement) -> String {
         }
     };
     let having = |word: &str| judgement.rulings.iter().filter(|ruling| ruling.word() == word).count();
-    let let_through = judgement.of(run).filter(|(finding, ruling)| {
-        finding.outcome == Outcome::Disproven && !finding.id.is_hazard() && ruling.reason().is_none()
-    });
+    let let_through = judgement.traces(run).filter(|(.., ruling)| **ruling == Ruling::Passes).count();
     mention(judgement.failures(run).len(), "failing");
     if judgement.standing() == Standing::Incomplete {
         mention(judgement.undecided, "not decided, so this is not a pass");
     }
     mention(having("waived"), "waived");
     mention(having("known"), "already in the baseline");
-    mention(let_through.count(), "disproven but left out by --fail-on");
     mention(judgement.debt, "owed in the ledger");
+    mention(let_through, if let_through == 1 { "trace let through" } else { "traces let through" });
     if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
 }
 

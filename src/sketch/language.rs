@@ -14,8 +14,6 @@ use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{Finding, Replay};
 use crate::source::Sources;
 
-const DEFAULT_DELAYS: u32 = 1;
-
 impl fmt::Debug for Sketch {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.debug_tuple("Sketch").field(&self.sources.files[0].name).finish()
@@ -102,7 +100,7 @@ impl Compiled for &Sketch {
         let asked = Bounds {
             requests: 1,
             keys: 1,
-            delays: options.bounds.delays.or(Some(DEFAULT_DELAYS)),
+            delays: options.bounds.delays.or(Some(Bounds::DEFAULT_DELAYS)),
             ..options.bounds
         };
         let findings = claims(self).into_iter().map(|claim| claim.undecided(self)).collect();

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use bytesize::ByteSize;
+use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -51,11 +52,6 @@ impl fmt::Display for FileError {
 /// The UTF-8 text of a file, without its byte order mark.
 pub fn read_text(path: &Path) -> Result<String, FileError> {
     let file = File::open(path).map_err(|error| FileError::unreadable(path, error))?;
-    read_open(path, &file)
-}
-
-/// As [`read_text`], for a file that the caller holds open.
-pub fn read_open(path: &Path, file: &File) -> Result<String, FileError> {
     let too_large = || FileError::new(path, format!("is larger than the limit of {MAX_SIZE}"));
     if file.metadata().is_ok_and(|metadata| metadata.len() > MAX_SIZE.0) {
         return Err(too_large());
@@ -107,13 +103,17 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), FileError> {
 }
 
 fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
+    // Resolving the path keeps a symbolic link in place.
+    let target = resolve(path);
+    let existing = fs::metadata(path).or_else(|_| fs::metadata(&target)).ok();
     // A pipe or a device, such as /dev/stdout, must not be renamed over.
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         return fs::write(path, contents);
     }
-    // Resolving the path keeps a symbolic link in place.
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    // A rename would not ask.
+    if is_read_only(&target) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+    }
     let folder = folder_of(&target);
     fs::create_dir_all(folder)?;
     let create = |path: &Path| File::create_new(path);
@@ -127,9 +127,42 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+pub fn is_read_only(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.permissions().readonly())
+}
+
+/// The one name of the file that a path leads to, or would lead to once its folders were made.
+pub fn resolve(path: &Path) -> PathBuf {
+    if let Ok(real) = fs::canonicalize(path) {
+        return real;
+    }
+    let mut real = PathBuf::new();
+    for part in std::path::absolute(path).unwrap_or_else(|_| path.into()).components() {
+        match part {
+            Component::ParentDir => drop(real.pop()),
+            Component::Normal(name) => real = fs::canonicalize(real.join(name)).unwrap_or(real.join(name)),
+            _ => real.push(part),
+        }
+    }
+    real
+}
+
 /// The folder that holds a file; `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A file itself, or the files of a folder that have this extension, in order of name.
+pub fn paths_in(path: &Path, extension: &str) -> Result<Vec<PathBuf>, FileError> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut paths: Vec<PathBuf> = fs::read_dir(path)
+        .and_then(|entries| entries.map_ok(|entry| entry.path()).collect())
+        .map_err(|error| FileError::unreadable(path, error))?;
+    paths.retain(|path| path.is_file() && path.extension().is_some_and(|own| own == extension));
+    paths.sort();
+    Ok(paths)
 }
 
 /// A file name for an id, without extension. It is safe on every system, and two ids get two names even
@@ -153,8 +186,6 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
-
     use super::*;
 
     #[test]

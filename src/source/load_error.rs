@@ -24,6 +24,11 @@ impl LoadError {
         Self::new(Sources::default(), vec![diagnostic])
     }
 
+    /// The files that were read before it failed.
+    pub(crate) fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
     /// Each error with the text of its line.
     #[cfg(test)]
     pub(crate) fn with_lines(&self) -> Vec<(&Diagnostic, &str)> {

@@ -19,6 +19,9 @@ pub struct Location {
     pub file: String,
     pub line: u32,
     pub column: u32,
+    /// Just past the part of it that is on this line. 0 in a file that does not say.
+    #[serde(default)]
+    pub end_column: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +54,8 @@ impl Sources {
         let line = file.line_starts.partition_point(|&start| start <= origin.start);
         let before = file.text.get(file.line_starts[line - 1] as usize..origin.start as usize);
         let column = before.map_or(0, |text| text.chars().count()) + 1;
-        Location { file: file.name.clone(), line: line as u32, column: column as u32 }
+        let written = file.text.get(origin.start as usize..origin.end as usize).unwrap_or_default();
+        let end = column + written.lines().next().map_or(0, |text| text.trim_end().chars().count());
+        Location { file: file.name.clone(), line: line as u32, column: column as u32, end_column: end as u32 }
     }
 }

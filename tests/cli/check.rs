@@ -26,11 +26,11 @@ fn a_disproof_is_told_with_marks_declarations_and_what_to_do_next() {
 fn each_open_verdict_says_what_to_try() {
     let here = Scratch::new();
     here.shop(&[("mail", Unspecified, BY_ORDER)]);
-    here.check("").exits(0).says("CONDITIONAL").says("leaves unspecified");
+    here.check("").exits(1).says("CONDITIONAL").says("leaves unspecified");
     here.check("--assume-worst").exits(1).says("DISPROVEN");
     here.shop(&[("pay", Deduplicated, BY_ORDER)]);
     here.check("--no-proof --requests 1").exits(0).says("`clean` is not a proof").says("--requests 2");
-    here.check("--no-proof --crashes 0 --duplicates 0").exits(0).says("vacuous").says("--duplicates");
+    here.check("--no-proof --crashes 0 --duplicates 0").exits(1).says("vacuous").says("--duplicates");
     here.check("--no-proof --max-states 1").exits(3).says("raise --max-states").says("Gate: incomplete");
 }
 
@@ -122,7 +122,7 @@ fn bad_usage_is_exit_code_2() {
     let here = Scratch::new();
     here.shop(&[("pay", Repeats, BY_ORDER)]);
     let flags = ["--requests 0", "--crashes 65", "--threads 0", "--time-limit soon", "--time-limit 999y"];
-    for flags in flags.into_iter().chain(["--report-format 10", "--no-proof --cross-check", "--feature x"]) {
+    for flags in flags.into_iter().chain(["--report-format 11", "--no-proof --cross-check", "--feature x"]) {
         here.check(flags).exits(2).complains(flags.split(' ').next().unwrap());
     }
     here.run_line("missing.yaml").exits(2).complains("missing.yaml");

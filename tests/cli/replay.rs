@@ -29,20 +29,37 @@ fn after_a_fix_replay_says_where_the_trace_stops_and_what_it_cannot_say() {
         .exits(0)
         .says(&format!("at step {} of", result["step"]))
         .says(result["reason"].as_str().unwrap())
-        .says("Only `disproof check model.yaml` can say whether another trace exists");
+        .says("`disproof check model.yaml` searches further");
     here.shop(&[("pay", Deduplicated, BY_ORDER)]);
     here.run_line("replay model.yaml out").exits(0).says("NOW HARMLESS");
 }
 
 #[test]
 fn a_renamed_step_is_not_passed_off_as_a_repair() {
-    let here = with_trace();
-    let steps = here.json(TRACE)["steps"].as_array().unwrap().clone();
-    let effect = steps.iter().find(|step| step["kind"] == "effect").unwrap();
-    let old = effect["anchor"].as_str().unwrap();
-    here.write("model.yaml", here.read("model.yaml").replace(old, "renamed"));
-    let result = &here.run_line("replay model.yaml out --json").json()["results"][0];
-    assert!(result["reason"].as_str().unwrap().contains(&format!("no longer has {old};")), "{result}");
+    let here = Scratch::new();
+    here.fault("credit");
+    here.check("--traces out --no-hazards").exits(1);
+    for (old, new) in
+        [("add_to_balance", "add"), ("payment:", "paid:"), ("payments", "paid"), ("PaymentReceived", "Paid")]
+    {
+        here.fault("credit");
+        here.write("model.yaml", here.read("model.yaml").replace(old, new));
+        if old == "payment:" {
+            here.edit("model.yaml", "input:payment,", "input:paid,");
+        }
+        let result = &here.run_line("replay model.yaml out --json").exits(1).json()["results"][0];
+        assert_eq!(result["result"], "another_trace", "{old}");
+        assert!(result["trace"]["steps"].is_array());
+    }
+    here.fault("credit-renamed-transaction");
+    let run = here
+        .run_line("replay model.yaml out")
+        .exits(1)
+        .says("ANOTHER TRACE")
+        .says("add_balance commits twice");
+    run.never_says("STILL VIOLATES").says("0 still violating, 1 with another trace");
+    let stopped = here.run_line("replay model.yaml out --max-states 1 --json").exits(3).json();
+    assert_eq!(stopped["results"][0]["result"], "incomplete");
 }
 
 #[test]

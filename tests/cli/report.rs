@@ -40,7 +40,7 @@ fn format_4_has_conseqas_keys_in_order_and_no_others() {
 fn each_format_spells_a_transactions_obligation_its_own_way() {
     let here = Scratch::new();
     here.copy("fixtures/conformance/isolation/lost-update-read-committed.yaml", "model.yaml");
-    for format in 2..=9 {
+    for format in 2..=10 {
         let report = report(&here, &format!("--report-format {format} --only serializability"));
         let obligation = &report["obligations"][0];
         let modern = format >= 7;
@@ -73,4 +73,20 @@ fn a_hazard_is_a_note_with_its_trace() {
     let message = note["message"].as_str().unwrap();
     assert_eq!(keys(note), "subject message");
     assert!(message.starts_with("hazard.deadlock.") && message.contains("Trace: (1) "), "{message}");
+}
+
+#[test]
+fn format_10_names_each_obligation_by_its_key_even_through_a_merge() {
+    let here = Scratch::new();
+    here.shop(&[("pay", Deduplicated, &["order_id", "user_id", "order_id"])]);
+    here.write("run.json", here.check("--json --only idempotency.2").stdout);
+    let report = here.run_line("merge run.json --report - --report-format 10").exits(0).json();
+    assert_eq!([&report["format"], &report["fact_format"]], [10, 1]);
+    let key = json!({
+        "subject": { "kind": "operation", "operation": "pay" },
+        "property": "idempotency",
+        "requirement_key": [{ "source": { "kind": "input", "id": "pay_in" }, "path": ["order_id"] }],
+        "occurrence": 1,
+    });
+    assert_eq!(report["obligations"][0]["key"], key);
 }

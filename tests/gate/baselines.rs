@@ -31,7 +31,7 @@ fn a_worse_outcome_and_a_lost_proof_fail() {
     for baseline in ["--baseline before.json", "--baseline report.json"] {
         here.shop(&[("mail", Deduplicated, BY_ORDER), ("pay", Unspecified, BY_ORDER)]);
         here.check(&format!("{baseline} --fail-on conditional")).exits(0);
-        here.check(&format!("{baseline} --no-proof --requests 1")).exits(0);
+        here.check(&format!("{baseline} --no-proof")).exits(0);
         here.shop(&[("mail", Deduplicated, BY_ORDER), ("pay", Repeats, BY_ORDER)]);
         here.check(baseline).exits(1).says("fails: oblig.pay.idempotency.0: disproven, but");
         here.shop(&[("mail", Unspecified, BY_ORDER), ("pay", Unspecified, BY_ORDER)]);
@@ -76,4 +76,50 @@ fn reports_of_formats_2_to_10_are_read_and_other_files_refused() {
     }
     here.check("--baseline model.yaml").exits(2).complains("model.yaml:1: is not a report");
     here.check("--baseline missing.json").exits(2).complains("missing.json: cannot be read");
+}
+
+#[test]
+fn smaller_bounds_than_the_baselines_are_refused() {
+    let here = Scratch::new();
+    here.fault("stock");
+    here.write("before.json", here.check("--json --report report.json").exits(1).stdout);
+    for baseline in ["before.json", "report.json"] {
+        for smaller in
+            ["--requests 1", "--crashes 0", "--keys 1", "--faults 1", "--requests 3 --duplicates 0"]
+        {
+            here.check(&format!("--baseline {baseline} {smaller}"))
+                .exits(2)
+                .complains("the baseline was checked at");
+        }
+    }
+    here.write("small.json", here.check("--json --requests 1").stdout);
+    here.run_line("merge small.json --baseline before.json")
+        .exits(2)
+        .complains("the baseline was checked at");
+    here.edit("report.json", "Outcome: ", "");
+    here.check("--baseline report.json --requests 1").never_says("fixed:");
+}
+
+#[test]
+fn a_report_tells_a_clean_obligation_from_a_conditional_one() {
+    let here = Scratch::new();
+    here.shop(&[("pay", Deduplicated, BY_ORDER)]);
+    here.check("--no-proof --report report.json").exits(0);
+    here.shop(&[("pay", Unspecified, BY_ORDER)]);
+    here.check("--no-proof --baseline report.json").exits(1).says("conditional, but clean in the baseline");
+}
+
+#[test]
+fn a_renaming_is_neither_vanished_nor_new_unless_more_has_changed() {
+    let here = Scratch::new();
+    here.copy("models/webhook.yaml", "model.yaml");
+    let gate = "--fail-on hazard";
+    here.write("before.json", here.check(&format!("{gate} --json")).exits(1).stdout);
+    let check = || here.check(&format!("{gate} --baseline before.json"));
+    here.edit("model.yaml", "credit_wallet", "top_up");
+    check().exits(0).never_says("vanished").never_says("fixed:");
+    here.edit("model.yaml", "on_invoice_paid", "paid");
+    check().exits(0).says("is oblig.on_invoice_paid.idempotency.0 in the baseline");
+    here.edit("model.yaml", "read_committed", "snapshot");
+    check().exits(1).says("vanished");
 }

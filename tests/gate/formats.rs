@@ -17,7 +17,7 @@ fn mixed_run() -> (Scratch, Value) {
     let calls = [(MARKUP, Repeats), ("mail", Unspecified), ("pay", Repeats), ("ship", Deduplicated)];
     here.shop(&calls.map(|(name, call)| (name, call, BY_ORDER)));
     here.write("waivers.yaml", format!("waivers:\n{}", waiver(&id("pay"), FUTURE)));
-    let gate = "--no-hazards --baseline before.json --waivers waivers.yaml";
+    let gate = "--no-hazards --fail-on disproven --baseline before.json --waivers waivers.yaml";
     let output =
         here.check(&format!("{gate} --json --junit junit --sarif sarif --markdown markdown")).exits(1).json();
     (here, output)
@@ -42,20 +42,25 @@ fn a_junit_failure_is_exactly_what_fails_the_gate() {
 }
 
 #[test]
-fn sarif_points_at_the_models_lines_with_the_trace_as_a_code_flow() {
+fn sarif_leaves_out_what_is_waived_and_points_at_the_line_to_blame() {
     let (here, output) = mixed_run();
     let sarif = here.json("sarif");
     let results = sarif["runs"][0]["results"].as_array().unwrap();
     let levels: Vec<_> = results.iter().map(|result| result["level"].as_str().unwrap()).collect();
-    assert_eq!(levels, ["error", "warning", "warning", "error"]);
-    let waived = &results[2];
-    assert_eq!(waived["suppressions"][0]["status"], "accepted");
-    let place = &waived["locations"][0]["physicalLocation"];
-    let file = here.read(place["artifactLocation"]["uri"].as_str().unwrap());
-    let line = file.lines().nth(place["region"]["startLine"].as_u64().unwrap() as usize - 1).unwrap();
-    assert!(line.contains("idempotency: [") && line.contains("pay_in"), "{line}");
-    let flow = waived["codeFlows"][0]["threadFlows"][0]["locations"].as_array().unwrap();
-    assert_eq!(flow.len(), output["results"][2]["trace"]["steps"]);
+    assert_eq!(levels, ["error", "warning", "error"]);
+    let marked = |result: &Value| {
+        let place = &result["locations"][0]["physicalLocation"];
+        let at = |key: &str| place["region"][key].as_u64().unwrap() as usize - 1;
+        let file = here.read(place["artifactLocation"]["uri"].as_str().unwrap());
+        assert_eq!(at("startLine"), at("endLine"));
+        file.lines().nth(at("startLine")).unwrap()[at("startColumn")..at("endColumn")].to_owned()
+    };
+    assert_eq!([marked(&results[0]), marked(&results[1])], ["distinguishable", "unspecified"]);
+    let flow = results[0]["codeFlows"][0]["threadFlows"][0]["locations"].as_array().unwrap();
+    assert_eq!(flow.len(), output["results"][0]["trace"]["steps"]);
+    for rule in sarif["runs"][0]["tool"]["driver"]["rules"].as_array().unwrap() {
+        assert!(rule["fullDescription"]["text"].is_string() && rule["help"]["text"].is_string(), "{rule}");
+    }
 }
 
 #[test]
@@ -65,7 +70,7 @@ fn markdown_keeps_users_text_as_text() {
     let events: Vec<Event> = Parser::new_ext(&markdown, Options::ENABLE_TABLES).collect();
     let count = |wanted: fn(&Event) -> bool| events.iter().filter(|event| wanted(event)).count();
     assert_eq!(count(|event| matches!(event, Event::Start(Tag::TableRow))), 4);
-    assert_eq!(count(|event| matches!(event, Event::Start(Tag::CodeBlock(_)))), 3);
+    assert_eq!(count(|event| matches!(event, Event::Start(Tag::CodeBlock(_)))), 4);
     assert_eq!(
         count(|event| matches!(event, Event::InlineHtml(_) | Event::Start(Tag::Link { .. } | Tag::Emphasis))),
         0
@@ -78,7 +83,7 @@ fn markdown_keeps_users_text_as_text() {
 #[test]
 fn markdown_of_many_disproofs_still_fits_a_comment() {
     let here = Scratch::new();
-    let names: Vec<_> = (0..12).map(|index| format!("{}{index}", "long_name_".repeat(30))).collect();
+    let names: Vec<_> = (0..120).map(|index| format!("{}{index}", "long_name_".repeat(30))).collect();
     here.shop(&names.iter().map(|name| (name.as_str(), Repeats, BY_ORDER)).collect::<Vec<_>>());
     let run = here.check("--no-hazards --markdown -").exits(1).says("Left out for length").says("```mermaid");
     assert!(run.stdout.len() < 65_536);

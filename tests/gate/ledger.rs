@@ -1,29 +1,12 @@
 use serde_json::{Value, json};
 
+use crate::support::git::{commit, git, repository};
 use crate::support::shop::Call::*;
 use crate::support::shop::{BY_ORDER, Call, id};
 use crate::support::{Run, Scratch};
 use crate::{FUTURE, PAST};
 
 pub const LEDGER: &str = ".disproof/ledger.jsonl";
-
-#[track_caller]
-fn git(here: &Scratch, line: &str) {
-    let identity =
-        ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
-    Run::from(here.program("git").args(identity).args(line.split(' ')).output().unwrap()).exits(0);
-}
-
-fn repository() -> Scratch {
-    let here = Scratch::new();
-    git(&here, "init -b main");
-    here
-}
-
-fn commit(here: &Scratch) {
-    git(here, "add -A");
-    git(here, "commit -m work");
-}
 
 /// Writes the model, and checks it with the ledger.
 fn record(here: &Scratch, calls: &[(&str, Call)], flags: &str) -> Run {
@@ -135,6 +118,9 @@ fn the_feature_key_comes_from_the_first_source_that_has_one() {
     let label = ("CI_MERGE_REQUEST_LABELS", "bug,disproof:feature=signup");
     assert_eq!(key(&[label], &[]), "signup");
     assert_eq!(key(&[label, ("CI_COMMIT_MESSAGE", "Send mail\n\nCloses #7")], &[]), "#7");
+    assert_eq!(key(&[label, ("CI_COMMIT_MESSAGE", "New fixtures #3 <!-- Fixes #1 -->")], &[]), "signup");
+    let elsewhere = ("CI_COMMIT_MESSAGE", "Fixes https://example.com/other/lib/issues/9");
+    assert_eq!(key(&[elsewhere], &[]), "other/lib#9");
     let github = [("GITHUB_EVENT_PATH", "event.json")];
     for (body, expected) in [(Value::Null, "labelled"), (json!("Fixes #9."), "#9")] {
         let request = json!({ "body": body, "labels": [{ "name": "disproof:feature=labelled" }] });
@@ -211,4 +197,17 @@ fn a_damaged_ledger_is_refused_by_line_and_left_alone() {
             .complains(&format!("ledger.jsonl:3: {complaint}"));
         assert_eq!(here.read(LEDGER), damaged);
     }
+}
+
+#[test]
+fn smaller_bounds_discharge_nothing_even_after_an_edit() {
+    let here = Scratch::new();
+    here.fault("stock");
+    here.check(&format!("--ledger {LEDGER}")).exits(1);
+    let before = here.read(LEDGER);
+    here.write("model.yaml", here.read("model.yaml") + "# A comment.\n");
+    here.check(&format!("--ledger {LEDGER} --requests 1 --accept-bounded"))
+        .says("smaller search changes nothing");
+    assert!(statuses(&here).contains(&"failed".into()));
+    assert!(!here.read(LEDGER)[before.len()..].contains("discharged"));
 }

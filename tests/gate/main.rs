@@ -1,10 +1,15 @@
 //! The gate, its files and the ledger, through the binary.
 
 mod baselines;
+mod culprits;
 mod durability;
 mod formats;
+mod git;
+mod inputs;
 mod ledger;
+mod ledger_folder;
 mod policy;
+mod released;
 mod shards;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,6 +1,7 @@
 //! Runs the real binary in a scratch folder.
 #![allow(dead_code, reason = "each test binary uses a different part")]
 
+pub mod git;
 pub mod shop;
 
 use std::fs;
@@ -79,6 +80,51 @@ impl Scratch {
     /// Writes `model.yaml`.
     pub fn shop(&self, operations: &[shop::Operation]) {
         self.write("model.yaml", shop::model(operations));
+    }
+
+    /// Writes a model of `fixtures/faults` as `model.yaml`.
+    pub fn fault(&self, name: &str) {
+        self.copy(&format!("fixtures/faults/{name}.yaml"), "model.yaml");
+    }
+
+    /// Replaces text in a file, which must have it.
+    #[track_caller]
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        assert!(self.read(name).contains(old), "no `{old}` in {name}");
+        self.write(name, self.read(name).replace(old, new));
+    }
+
+    /// Writes a `.conseqa` folder with one operation, whose call has this `idempotency`.
+    pub fn project(&self, idempotency: &str) {
+        let operation = format!(
+            "stage: ready_for_assembly
+service: mail
+inputs: {{signup: {{kind: subscription, topic: signups, messages: {{kind: all}}}}}}
+program:
+  steps:
+  - kind: execute_effect
+    effect_id: send
+    effect: {{kind: external, name: smtp, identity: {{kind: unspecified}}, idempotency: {idempotency},
+             result_replay: unspecified}}
+    values: {{kind: deterministic, from: []}}
+  - kind: complete
+requirements:
+  idempotency: [{{key: {{components: [{{source: 'input:signup', path: user}}]}}, result: unspecified}}]
+  recoverability: []
+"
+        );
+        self.write(".conseqa/project.yaml", "format: 10\ndsl: 6\nname: mail\n");
+        for (name, text) in [
+            ("services/mail", "kind: worker\n"),
+            ("schemas/User", "kind: canonical\ncompleteness: complete\nfields: {user: uuid}\n"),
+            (
+                "topics/signups",
+                "messages: [User]\nmessage_identity: {kind: keyed, mapping: {User: [user]}}\n",
+            ),
+            ("operations/greet", &operation),
+        ] {
+            self.write(&format!(".conseqa/spec/{name}.yaml"), text);
+        }
     }
 
     /// Runs `disproof check model.yaml` with flags that are separated by spaces.

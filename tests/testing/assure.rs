@@ -22,7 +22,7 @@ fn states(run: &Run) -> [String; 3] {
 #[test]
 fn results_fold_by_id_and_an_unknown_one_is_a_warning() {
     let here = with_model("flash_sale_fixed");
-    results(&here, "domain", &[("oblig.gone", "failed"), (CHARGE, "passed"), (RESTOCK, "passed")]);
+    results(&here, "domain", &[("oblig.gone", "passed"), (CHARGE, "passed"), (RESTOCK, "passed")]);
     let run = assure(&here, &["--json"]).exits(0).complains("`oblig.gone`, which the model does not have");
     assert_eq!(states(&run), ["verified", "unverified", "unverifiable"]);
     assert_eq!(run.json()["by_service"]["billing"]["verified"], 1);
@@ -37,7 +37,7 @@ fn a_pass_that_left_out_a_consumer_does_not_verify() {
     let here = with_model("flash_sale_fixed");
     let result = json!({"obligation": RESERVE, "outcome": "passed", "untested": ["charge_card"]});
     here.write("results", json!({"format": 1, "tier": "deployed", "results": [result]}).to_string());
-    assure(&here, &[]).exits(0).says("the scope left out charge_card").says("0 verified");
+    assure(&here, &[]).exits(1).says("the scope left out charge_card").says("0 verified");
 }
 
 #[test]
@@ -74,7 +74,10 @@ fn junit_counts_by_its_properties_alone() {
     here.write("results", xml.replace("</testsuite>", deployed));
     assert_eq!(states(&assure(&here, &["--json"]))[2], "verified");
     here.write("results", format!("<testsuite><testcase name='{CHARGE}'/></testsuite>"));
-    assure(&here, &[]).exits(0).says("0 verified").complains("no test in it names an obligation");
+    assure(&here, &[])
+        .exits(1)
+        .says("no test verified anything")
+        .complains("no test in it names an obligation");
 }
 
 #[test]
@@ -96,7 +99,7 @@ fn a_bad_results_file_is_refused_by_line() {
 #[test]
 fn a_waiver_holds_until_it_expires() {
     let here = with_model("flash_sale_fixed");
-    results(&here, "domain", &[(CHARGE, "failed")]);
+    results(&here, "deployed", &[(CHARGE, "failed"), (RESTOCK, "passed")]);
     let waiver =
         |expires| format!("waivers: [{{id: {CHARGE}, actor: billing, reason: soon, expires: {expires}}}]");
     here.write("waivers.yaml", waiver("2999-01-01"));
@@ -124,4 +127,48 @@ fn the_ledger_keeps_tests_beside_the_verdicts_on_the_design() {
     assert_eq!((&status["tests"][0]["id"], &status["tests"][0]["state"]), (&json!(CHARGE), &json!("failed")));
     assert!(status["obligations"].as_array().unwrap().iter().all(|entry| entry["status"] == "discharged"));
     here.run(&[&["ledger", "history", CHARGE], &ledger[..]].concat()).says("the implementation is verified");
+}
+
+#[test]
+fn no_failed_repeated_or_broken_test_passes_beside_one_that_verifies() {
+    let here = Scratch::new();
+    for (xml, model, verified, said) in [
+        (
+            "unknown-id",
+            "fixtures/faults/credit.yaml",
+            "oblig.credit_account.idempotency.0",
+            "a test of `oblig.credit_acct",
+        ),
+        ("id-on-suite", "fixtures/faults/credit.yaml", "oblig.credit_account.idempotency.0", "1 failed"),
+        (
+            "rerun",
+            "models/webhook_fixed.yaml",
+            "oblig.on_invoice_paid.recoverability.0",
+            "passed only when repeated",
+        ),
+        (
+            "setup-error",
+            "models/webhook_fixed.yaml",
+            "oblig.on_invoice_paid.idempotency.0",
+            "test_crash names no obligation",
+        ),
+    ] {
+        here.copy(model, "model.yaml");
+        here.copy(&format!("fixtures/faults/junit/{xml}.xml"), "results");
+        assure(&here, &["--tier", "deployed"]).exits(1).says(said).says("0 verified");
+        here.write("good.xml", junit(&[(verified, "")]));
+        on_model(&here, "assure", &["--results", "good.xml", "--tier", "deployed"]).exits(0);
+        assure(&here, &["--results", "good.xml", "--tier", "deployed", "--fail-on", "hazard"])
+            .exits(1)
+            .says(said);
+    }
+}
+
+#[test]
+fn a_proof_that_a_test_contradicts_comes_first() {
+    let here = with_model("flash_sale_fixed");
+    results(&here, "deployed", &[(CHARGE, "passed"), (RESTOCK, "failed")]);
+    assert!(
+        assure(&here, &[]).exits(1).stdout.starts_with(&format!("Proven, but failed in a test: {RESTOCK}"))
+    );
 }

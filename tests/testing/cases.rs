@@ -71,3 +71,13 @@ fn scope_and_tier_list_what_they_leave_out_and_stale_cases_go() {
         .exits(2)
         .complains("it has billing, shop");
 }
+
+#[test]
+fn a_limit_is_no_pass_and_keeps_each_case_that_holds_a_trace() {
+    let here = with_model("flash_sale");
+    here.run_line("cases model.yaml --out cases").exits(0);
+    let read = || [CHARGE, "hazard.deadlock.shop_db"].map(|id| here.read(&format!("cases/{id}.json")));
+    let before = read();
+    here.run_line("cases model.yaml --out cases --max-states 1").exits(3).complains("a limit stopped");
+    assert_eq!(read(), before);
+}

@@ -110,3 +110,15 @@ fn bad_cases_are_refused_before_the_driver_starts() {
     here.write(&path, case.replace("\"format\": 1", "\"format\": 2"));
     drive(&here, "").exits(2).complains("is in format 2");
 }
+
+#[test]
+fn results_among_the_cases_do_not_break_the_next_run_and_the_driver_is_safe() {
+    let here = billing("flash_sale_fixed");
+    let run = |out: &[&str]| {
+        here.run(&[&["drive", "cases", "--only", CHARGE, "--driver", "KEY=7 sh driver.sh"], out].concat())
+    };
+    run(&["--out", "cases/results.json"]).exits(0);
+    run(&["--out", "cases/results.json"]).exits(0);
+    run(&[]).exits(0);
+    run(&["--out", "driver.sh"]).exits(2).complains("is an input");
+}

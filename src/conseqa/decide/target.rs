@@ -1,11 +1,11 @@
 //! The obligations and hazards of a model, as things to decide.
 
-use crate::conseqa::model::{Model, Obligation};
+use crate::conseqa::model::{Model, Obligation, Ref, Source};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::goal::{Goal, HazardClaim};
 use crate::conseqa::system::property;
-use crate::finding::{ClaimId, Finding, Subject};
+use crate::finding::{ClaimId, Finding, KeyPart, KeySource, Subject};
 
 pub struct Target {
     /// Its identity, with no verdict yet.
@@ -32,8 +32,23 @@ pub fn undecided(model: &Model, obligation: &Obligation) -> Finding {
     let (summary, location) = (model.summary(obligation), model.sources.locate(obligation.origin));
     Finding {
         key: Some(model.key_text(&obligation.key)),
+        key_parts: obligation.key.components.iter().map(|part| key_part(model, part)).collect(),
         ..Finding::blank(obligation.id.as_str().into(), subject, summary, location)
     }
+}
+
+fn key_part(model: &Model, part: &Ref) -> KeyPart {
+    let kind = match part.source {
+        Source::Input(_) => "input",
+        Source::Effect(_) => "effect",
+        Source::Read(_) => "transaction_read",
+        Source::Output(_) => "transaction_output",
+        Source::ResultOk(_) => "effect_result_ok",
+        Source::ResultErr { .. } => "effect_result_err",
+        Source::MachineSubject(_) => "state_machine_subject",
+    };
+    let source = KeySource { kind: kind.into(), id: model.source_name(part.source).into() };
+    KeyPart { source, path: part.path.0.clone() }
 }
 
 /// With `possible_only`, a hazard that nothing in the model can cause is left out.

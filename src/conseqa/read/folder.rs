@@ -14,8 +14,8 @@ use crate::source::yaml::{self, Entry, MOST_BYTES, Node, Value};
 use crate::source::{Diagnostic, LoadError, nearest};
 use crate::source::{Origin, Sources};
 
-const FOLDER: &str = ".conseqa";
-const PROJECT_FILE: &str = "project.yaml";
+pub const FOLDER: &str = ".conseqa";
+pub const PROJECT_FILE: &str = "project.yaml";
 const MOST_FILES: usize = 50_000;
 /// The directories under `spec/` that hold declarations.
 const TABLES: [&str; 12] = [

@@ -14,7 +14,7 @@ pub mod tests;
 
 use std::path::Path;
 
-pub use folder::{encode_id, is_project, nearest_project};
+pub use folder::{FOLDER, PROJECT_FILE, encode_id, is_project, nearest_project};
 pub use grammar::json_schema;
 
 use crate::conseqa::model::Model;

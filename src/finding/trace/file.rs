@@ -1,10 +1,8 @@
 //! Trace files on disk.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Bounds, FORMAT, Trace};
@@ -78,17 +76,4 @@ pub fn flaw(trace: &Trace) -> Option<String> {
     let stranger =
         trace.steps.iter().find(|step| trace.actors.iter().all(|actor| actor.name != step.actor))?;
     Some(format!("`{}` takes a step, but is not among its actors", stranger.actor))
-}
-
-/// A file itself, or the `.json` files of a folder in order of name.
-pub fn paths_in(path: &Path) -> Result<Vec<PathBuf>, FileError> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let mut paths: Vec<PathBuf> = fs::read_dir(path)
-        .and_then(|entries| entries.map_ok(|entry| entry.path()).collect())
-        .map_err(|error| FileError::unreadable(path, error))?;
-    paths.retain(|path| path.is_file() && path.extension().is_some_and(|extension| extension == "json"));
-    paths.sort();
-    Ok(paths)
 }

@@ -6,6 +6,7 @@ pub mod file;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::id::ClaimId;
@@ -37,6 +38,45 @@ pub struct Bounds {
 impl Bounds {
     /// No bound may be larger.
     pub const MAX: u32 = 64;
+    /// For a sketch.
+    pub const DEFAULT_DELAYS: u32 = 1;
+
+    /// The least bounds that hold both.
+    pub fn join(self, other: Self) -> Self {
+        let most = Self {
+            requests: self.requests.max(other.requests),
+            crashes: self.crashes.max(other.crashes),
+            duplicates: self.duplicates.max(other.duplicates),
+            keys: self.keys.max(other.keys),
+            delays: self.delays.max(other.delays),
+            faults: None,
+        };
+        most.with_most_faults(self.most_faults().max(other.most_faults()))
+    }
+
+    pub fn covers(self, other: Self) -> bool {
+        let is_as_large = self.requests >= other.requests && self.keys >= other.keys;
+        (is_as_large || self.is_of_sketch())
+            && self.crashes >= other.crashes
+            && self.duplicates >= other.duplicates
+            && self.delays >= other.delays
+            && self.most_faults() >= other.most_faults()
+    }
+
+    /// As the command line takes them.
+    pub fn flags(self) -> String {
+        let Self { requests, crashes, duplicates, keys, delays, faults } = self;
+        let of_model = |bound: u32| Some(bound).filter(|_| !self.is_of_sketch());
+        let flags = [
+            ("requests", of_model(requests)),
+            ("crashes", Some(crashes)),
+            ("duplicates", Some(duplicates)),
+            ("delays", delays),
+            ("faults", faults),
+            ("keys", of_model(keys).filter(|&keys| keys != requests.max(Self::default().keys))),
+        ];
+        flags.into_iter().filter_map(|(name, bound)| Some(format!("--{name} {}", bound?))).join(" ")
+    }
 
     pub fn is_of_sketch(self) -> bool {
         self.delays.is_some()
@@ -108,6 +148,13 @@ pub struct Assertion {
     pub text: String,
     /// With its values filled in, and then where each came from.
     pub explanation: Vec<String>,
+}
+
+impl Trace {
+    /// It rests on unspecified facts, and no model could declare any of them.
+    pub fn is_beyond_the_format(&self) -> bool {
+        !self.assumed.is_empty() && self.assumed.iter().all(|premise| premise.undeclarable)
+    }
 }
 
 /// A lane of a sequence diagram.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::ClaimId;
-use crate::finding::trace::PremiseKind;
+use crate::finding::trace::{Bounds, PremiseKind};
 use crate::gate::date::Date;
 
 pub const FORMAT: u32 = 1;
@@ -24,6 +24,12 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "is_default")]
     pub occurrence: usize,
     pub operation: String,
+    /// What its traces blame. A waiver is for these alone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub culprits: Vec<String>,
+    /// Those of the search that found its traces.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bounds: Bounds,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
     /// The start of the digest of the model that the run checked.

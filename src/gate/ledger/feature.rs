@@ -1,6 +1,6 @@
 //! Finds the feature key that new debt is kept under.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use itertools::Itertools;
@@ -12,11 +12,14 @@ use crate::source::files::{self, FileError};
 
 const LABEL: &str = "disproof:feature=";
 const SPEC: &str = ".disproof/spec.md";
+/// GitHub's.
+const CLOSING_KEYWORDS: [&str; 9] =
+    ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
 
 /// The sources of a key, in the order in which they are tried.
 #[derive(Clone, Debug, Default)]
 pub struct FeatureSources {
-    /// From the flag, a linked issue or a label.
+    /// From the flag, an issue that is closed or a label.
     pub stated: Option<String>,
     /// The heading and the text of each section of the spec.
     pub sections: Vec<(String, String)>,
@@ -33,13 +36,17 @@ impl FeatureSources {
             Some(path) => files::read_json(Path::new(&path), "a GitHub event")?,
             None => Value::Null,
         };
-        let here = std::env::current_dir().unwrap_or_default();
-        let spec = here.ancestors().map(|folder| folder.join(SPEC)).find(|path| path.is_file());
         Ok(Self {
-            stated: linked_issue(&descriptions(&event)).or_else(|| label(&event)),
-            sections: sections(&spec.map(|path| files::read_text(&path)).transpose()?.unwrap_or_default()),
+            stated: closed_issue(&descriptions(&event), repository(&event).as_deref())
+                .or_else(|| label(&event)),
+            sections: sections(&spec().map(|path| files::read_text(&path)).transpose()?.unwrap_or_default()),
             branch: branch(),
         })
+    }
+
+    /// The files that [`Self::gather`] may read.
+    pub fn files() -> impl Iterator<Item = PathBuf> {
+        variable("GITHUB_EVENT_PATH").map(PathBuf::from).into_iter().chain(spec())
     }
 
     pub fn key_for(&self, requirement: &Requirement) -> Option<String> {
@@ -49,6 +56,10 @@ impl FeatureSources {
             [requirement.id.as_str(), &requirement.operation, short_name].into_iter().find_map(mentioning);
         self.stated.as_ref().or(section.map(|(heading, _)| heading)).or(self.branch.as_ref()).cloned()
     }
+}
+
+fn spec() -> Option<PathBuf> {
+    std::env::current_dir().ok()?.ancestors().map(|folder| folder.join(SPEC)).find(|path| path.is_file())
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -69,33 +80,55 @@ fn descriptions(event: &Value) -> Vec<String> {
     texts.into_iter().flatten().collect()
 }
 
-/// An issue that a text closes, or else the first that one mentions.
-fn linked_issue(texts: &[String]) -> Option<String> {
-    let pairs =
-        || texts.iter().flat_map(|text| std::iter::once("").chain(text.split_whitespace()).tuple_windows());
-    let closes =
-        |word: &str| ["close", "fix", "resolve"].iter().any(|verb| word.to_lowercase().starts_with(verb));
-    // Merges write `pull request #7` and `(#7)`, which name no issue.
-    let names_a_merge = |before: &str, word: &str| before == "request" || word.starts_with("(#");
-    let closed = pairs().filter(|&(before, _)| closes(before));
-    let mentioned = pairs().filter(|&(before, word)| !names_a_merge(before, word));
-    closed.chain(mentioned).find_map(|(_, word)| issue(word))
+/// The repository that the CI job is for, such as `acme/shop`.
+fn repository(event: &Value) -> Option<String> {
+    let named = event.pointer("/repository/full_name").and_then(Value::as_str).map(str::to_owned);
+    named.or_else(|| variable("GITHUB_REPOSITORY")).or_else(|| variable("CI_PROJECT_PATH"))
 }
 
-/// `#7`, `owner/repo#7` or the address of an issue.
-fn issue(word: &str) -> Option<String> {
-    let word = word.trim_matches(|c: char| c != '#' && c.is_ascii_punctuation());
-    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    if let Some((_, rest)) = word.rsplit_once("/issues/") {
-        return rest
-            .split(['#', '?', '/'])
-            .next()
-            .filter(|text| is_number(text))
-            .map(|number| format!("#{number}"));
+/// The first issue that one of the texts closes.
+fn closed_issue(texts: &[String], own_repository: Option<&str>) -> Option<String> {
+    texts.iter().find_map(|text| {
+        let prose = prose(text);
+        let mut pairs = prose.lines().flat_map(|line| line.split_whitespace().tuple_windows());
+        pairs.find_map(|(before, word)| {
+            let keyword = before.trim_start_matches(['(', '[']).trim_end_matches(':').to_lowercase();
+            issue(word, own_repository).filter(|_| CLOSING_KEYWORDS.contains(&&*keyword))
+        })
+    })
+}
+
+/// Without comments and code, where a template keeps its examples.
+fn prose(markdown: &str) -> String {
+    let (mut prose, mut in_code) = (String::new(), false);
+    for event in Parser::new(markdown) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => in_code = true,
+            Event::End(TagEnd::CodeBlock) => in_code = false,
+            Event::Text(text) if !in_code => prose += &text,
+            Event::Start(Tag::Link { dest_url, .. }) if dest_url.contains("/issues/") => {
+                prose += &format!(" {dest_url} ")
+            }
+            Event::Start(Tag::Emphasis | Tag::Strong) | Event::End(TagEnd::Emphasis | TagEnd::Strong) => {}
+            _ => prose.push('\n'),
+        }
     }
-    let (repository, number) = word.split_once('#')?;
-    let is_repository = repository.is_empty() || (repository.contains('/') && !repository.contains(':'));
-    (is_repository && is_number(number)).then(|| word.to_owned())
+    prose
+}
+
+/// From `#7`, `owner/repo#7` or the address of an issue. One of another repository keeps that name.
+fn issue(word: &str, own_repository: Option<&str>) -> Option<String> {
+    let word = word.trim_matches(|c: char| c != '#' && c.is_ascii_punctuation());
+    let (repository, number) = match word.split_once("://") {
+        Some((_, address)) => {
+            let (repository, rest) = address.split_once('/')?.1.rsplit_once("/issues/")?;
+            (repository.trim_end_matches("/-"), rest.split(['#', '?', '/']).next()?)
+        }
+        None => word.split_once('#').filter(|(name, _)| name.is_empty() || name.contains('/'))?,
+    };
+    let is_own = own_repository.is_some_and(|own| own.eq_ignore_ascii_case(repository));
+    let is_number = !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit());
+    is_number.then(|| format!("{}#{number}", if is_own { "" } else { repository }))
 }
 
 fn label(event: &Value) -> Option<String> {
@@ -145,17 +178,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_closed_issue_comes_before_a_mentioned_one_and_a_pull_request_is_none() {
+    fn only_a_closing_keyword_in_the_prose_links_an_issue() {
         let cases = [
             ("Like #3, but fixes #12.", Some("#12")),
-            ("See acme/shop#4", Some("acme/shop#4")),
-            ("Part of https://example.com/acme/shop/-/issues/9#note_1", Some("#9")),
+            ("<!-- Say: Fixes #1\n\ncloses #2 -->\n**Resolves:** #5", Some("#5")),
+            ("Write `fixes #1` <!-- fixes #2 -->\n```\nfixes #3\n```", None),
+            ("New fixtures #3, and see #4", None),
+            ("Closes other/lib#4", Some("other/lib#4")),
+            ("Closes https://example.com/acme/shop/-/issues/9#note_1", Some("#9")),
+            ("Fixes [that](https://example.com/other/lib/issues/9)", Some("other/lib#9")),
+            ("Like https://example.com/other/lib/issues/9", None),
             ("Merge pull request #7 from acme/refunds", None),
-            ("Add refunds (#7)", None),
-            ("Charge order#1 once; colour #00ff00", None),
+            ("Fix order#1; fix #00ff00", None),
         ];
         for (text, expected) in cases {
-            assert_eq!(linked_issue(&[text.to_owned()]).as_deref(), expected, "{text}");
+            assert_eq!(closed_issue(&[text.to_owned()], Some("acme/shop")).as_deref(), expected, "{text}");
         }
     }
 

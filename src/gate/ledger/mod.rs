@@ -2,6 +2,7 @@
 
 pub mod entry;
 pub mod feature;
+mod lock;
 pub mod record;
 pub mod store;
 mod tested;
@@ -9,10 +10,11 @@ mod tested;
 use std::collections::{BTreeMap, HashMap};
 
 use entry::{Entry, Feature, Status};
+use itertools::Itertools;
 
 use super::date::Date;
 use super::waivers::Waiver;
-use crate::finding::run::Requirement;
+use crate::finding::run::{Requirement, Setup};
 
 /// Names a requirement whatever its index: its list, its key, and which of those with that key it is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,17 +25,11 @@ pub struct Identity {
 }
 
 /// Each requirement with its identity.
-fn identify(requirements: &[Requirement]) -> Vec<(Identity, &Requirement)> {
-    let mut seen: HashMap<(&str, &str), usize> = HashMap::new();
-    let mut identified = Vec::new();
-    for requirement in requirements {
-        let (family, key) = (requirement.id.family(), &*requirement.key);
-        let count = seen.entry((family, key)).or_default();
-        identified
-            .push((Identity { family: family.into(), key: key.into(), occurrence: *count }, requirement));
-        *count += 1;
-    }
-    identified
+fn identify(setup: &Setup) -> impl Iterator<Item = (Identity, &Requirement)> {
+    setup.occurrences().map(|(requirement, occurrence)| {
+        let (family, key) = (requirement.id.family().into(), requirement.key.clone());
+        (Identity { family, key, occurrence }, requirement)
+    })
 }
 
 /// The entries of one requirement, oldest first. There is at least one.
@@ -119,16 +115,25 @@ impl Ledger {
         self.histories().into_iter().filter(|history| history.current(today).status.is_debt()).collect()
     }
 
+    /// For each operation, the key of its latest debt that has one.
+    pub fn latest_features(&self, today: &Date) -> HashMap<&str, &Feature> {
+        let by_time = self.debt(today).into_iter().sorted_by_key(|debt| &debt.last().time);
+        by_time.filter_map(|debt| Some((debt.last().operation.as_str(), debt.feature()?))).collect()
+    }
+
     /// The waivers that can open the gate, which are those with an expiry, under today's ids.
-    pub fn waivers(&self, requirements: &[Requirement], place: &str) -> Vec<Waiver> {
-        let todays: BTreeMap<_, _> = identify(requirements).into_iter().collect();
+    pub fn waivers(&self, setup: &Setup, place: &str) -> Vec<Waiver> {
+        let todays: BTreeMap<_, _> = identify(setup).collect();
         let waiver = |(identity, history): (&Identity, &History)| {
-            let Status::Waived { actor, reason, expires } = history.waiver()?.status.clone() else {
+            let Entry { status: Status::Waived { actor, reason, expires }, culprits, .. } =
+                history.waiver()?.clone()
+            else {
                 return None;
             };
             Some(Waiver {
                 id: todays.get(identity).map_or(&history.last().id, |requirement| &requirement.id).clone(),
                 key: Some(identity.key.clone()),
+                culprits,
                 actor,
                 reason,
                 expires: expires?,

@@ -1,11 +1,14 @@
 //! The entries that one run adds. A run that learns nothing new adds none.
 
+use std::collections::{BTreeMap, HashMap};
+
 use itertools::Itertools;
 
 use super::entry::{AwaitedFact, Entry, FORMAT, Feature, Grade, Status};
 use super::feature::FeatureSources;
 use super::{History, Identity, Ledger, identify};
 use crate::finding::run::{Requirement, Run};
+use crate::finding::trace::Bounds;
 use crate::finding::{Finding, Outcome};
 use crate::gate::date::Date;
 use crate::gate::{Notice, NoticeKind};
@@ -15,6 +18,8 @@ const DISAGREEMENT: &str = "two runs on one model disagree";
 
 pub struct Recorder<'a> {
     pub ledger: &'a Ledger,
+    /// From [`Ledger::latest_features`].
+    pub latest_features: HashMap<&'a str, &'a Feature>,
     pub run: &'a Run,
     /// Names this run in its entries.
     pub run_id: &'a str,
@@ -33,15 +38,13 @@ pub struct Additions {
 impl Recorder<'_> {
     pub fn additions(&self) -> Additions {
         let mut new = Additions::default();
-        let present = identify(&self.run.setup.requirements);
-        for (identity, requirement) in &present {
-            self.record(identity, requirement, &mut new);
+        let findings: HashMap<_, _> = self.run.findings.results.iter().map(|it| (&it.id, it)).collect();
+        let mut absent: BTreeMap<_, _> = self.ledger.histories.iter().collect();
+        for (identity, requirement) in identify(&self.run.setup) {
+            self.record(&identity, requirement, findings.get(&requirement.id).copied(), &mut new);
+            absent.remove(&identity);
         }
-        for (identity, history) in &self.ledger.histories {
-            if present.iter().all(|(known, _)| known != identity) {
-                self.record_removal(identity, history, &mut new);
-            }
-        }
+        absent.into_iter().for_each(|(identity, history)| self.record_removal(identity, history, &mut new));
         new
     }
 
@@ -49,14 +52,26 @@ impl Recorder<'_> {
         Some(self.run.setup.model.digest.chars().take(16).collect())
     }
 
-    fn record(&self, identity: &Identity, requirement: &Requirement, new: &mut Additions) {
+    fn record(
+        &self,
+        identity: &Identity,
+        requirement: &Requirement,
+        finding: Option<&Finding>,
+        new: &mut Additions,
+    ) {
         let history = self.ledger.histories.get(identity);
-        let finding = self.run.findings.results.iter().find(|finding| finding.id == requirement.id);
         let entry = |status| self.entry(identity, requirement, status);
+        let judged = |finding: &Finding, status| Entry {
+            culprits: finding.traces.iter().map(|trace| trace.culprit.clone()).collect(),
+            bounds: finding.trace().map(|_| self.run.found_within(finding)).unwrap_or_default(),
+            ..entry(status)
+        };
         let passing = |note: &str| Entry { feature: None, note: Some(note.into()), ..entry(PENDING) };
         let Some(history) = history else {
             new.entries.extend(finding.map(|_| passing("derived from the model")));
-            new.entries.push(entry(finding.map_or(PENDING, |finding| self.status(finding))));
+            new.entries.push(
+                finding.map_or_else(|| entry(PENDING), |finding| judged(finding, self.status(finding))),
+            );
             return;
         };
         let last = history.last();
@@ -71,13 +86,20 @@ impl Recorder<'_> {
             new.entries.extend((history.current(self.today).status == REMOVED).then(|| entry(PENDING)));
             return;
         };
-        let status = self.disagreement(history, finding).unwrap_or_else(|| self.status(finding));
+        let disagreement = self.disagreement(history, finding);
+        if let Some(needed) = self.bounds_not_reached(history, finding).filter(|_| disagreement.is_none()) {
+            let message =
+                format!("had a trace at {}, so this smaller search changes nothing", needed.flags());
+            return new.notices.push(NoticeKind::Bounds.about(&finding.id, message));
+        }
+        let status = disagreement.unwrap_or_else(|| self.status(finding));
         new.notices.extend(self.notice(history, finding, &status));
-        if self.is_news(history, &entry(status.clone())) {
+        let judged = judged(finding, status);
+        if self.is_news(history, &judged) {
             if !matches!(history.verdict().status, Status::Pending { .. } | Status::Discharged { .. }) {
                 new.entries.push(passing("tried again"));
             }
-            new.entries.push(entry(status));
+            new.entries.push(judged);
         }
     }
 
@@ -101,6 +123,8 @@ impl Recorder<'_> {
             key: identity.key.clone(),
             occurrence: identity.occurrence,
             operation: requirement.operation.clone(),
+            culprits: Vec::new(),
+            bounds: Bounds::default(),
             run: Some(self.run_id.to_owned()),
             model: self.model(),
             note: None,
@@ -111,13 +135,8 @@ impl Recorder<'_> {
     fn feature(&self, identity: &Identity, requirement: &Requirement) -> Option<Feature> {
         let kept = self.ledger.histories.get(identity).and_then(History::feature).cloned();
         let found = || self.features.key_for(requirement).map(|key| Feature { key, inferred: false });
-        let inferred = || {
-            let debts = self.ledger.debt(self.today).into_iter();
-            let related = debts.filter(|debt| debt.last().operation == requirement.operation);
-            let latest =
-                related.filter(|debt| debt.feature().is_some()).max_by_key(|debt| &debt.last().time)?;
-            Some(Feature { key: latest.feature()?.key.clone(), inferred: true })
-        };
+        let related = self.latest_features.get(&*requirement.operation);
+        let inferred = || related.map(|feature| Feature { key: feature.key.clone(), inferred: true });
         kept.or_else(found).or_else(inferred)
     }
 
@@ -139,6 +158,17 @@ impl Recorder<'_> {
         }
     }
 
+    /// The bounds of an unsettled trace, if this search found nothing within smaller ones.
+    fn bounds_not_reached(&self, history: &History, finding: &Finding) -> Option<Bounds> {
+        let searched = finding.finished.unwrap_or(self.run.findings.bounds);
+        let traced = history
+            .open_entries()
+            .filter(|entry| matches!(entry.status, Status::Failed { .. } | Status::Deferred { .. }));
+        let needed = traced.map(|entry| entry.bounds).reduce(Bounds::join)?;
+        (matches!(finding.outcome, Outcome::Clean | Outcome::Vacuous) && !searched.covers(needed))
+            .then_some(needed)
+    }
+
     /// A deeper search that finds what a shallower one missed is no disagreement; the reverse is one.
     fn disagreement(&self, history: &History, finding: &Finding) -> Option<Status> {
         let contradicts = |earlier: &&Entry| match earlier.status {
@@ -156,7 +186,12 @@ impl Recorder<'_> {
         let old = history.verdict();
         let waived = matches!(history.current(self.today).status, Status::Waived { .. });
         let same_model = old.model == new.model;
+        let has_new_culprit = match old.culprits.len() {
+            0 => new.culprits.len() > 1,
+            _ => new.culprits.iter().any(|culprit| !old.culprits.contains(culprit)),
+        };
         match (&old.status, &new.status) {
+            _ if has_new_culprit => true,
             (Status::Failed { .. }, Status::Failed { .. }) => {
                 !waived && (!same_model || old.status != new.status)
             }

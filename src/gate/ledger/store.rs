@@ -1,22 +1,35 @@
-//! The ledger on disk: one JSON object a line, only ever added to.
+//! The ledger on disk: one JSON object a line, only ever added to. It is a folder with a file for each run
+//! that learnt something, or one file.
 
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::Ledger;
 use super::entry::{Entry, FORMAT};
+use super::lock::Lock;
 use crate::source::files::{self, FileError};
 
+const EXTENSION: &str = "jsonl";
 /// A merge without the union driver leaves these around both sides' entries, which are all wanted.
 const CONFLICT_MARKERS: [&str; 4] = ["<<<<<<<", "|||||||", "=======", ">>>>>>>"];
 
+/// A ledger that is not there yet is a folder, unless its name has an extension.
+pub fn is_folder(path: &Path) -> bool {
+    let ends_as_one = path.to_string_lossy().ends_with(std::path::is_separator);
+    if path.exists() { path.is_dir() } else { ends_as_one || path.extension().is_none() }
+}
+
 pub fn read(path: &Path) -> Result<Ledger, FileError> {
-    Ok(Ledger::new(parse(path, &files::read_text(path)?)?))
+    Ok(Ledger::new(entries(path)?))
+}
+
+fn entries(path: &Path) -> Result<Vec<Entry>, FileError> {
+    let parts = files::paths_in(path, EXTENSION)?;
+    parts.iter().map(|part| parse(part, &files::read_text(part)?)).flatten_ok().collect()
 }
 
 fn parse(path: &Path, text: &str) -> Result<Vec<Entry>, FileError> {
@@ -54,44 +67,45 @@ pub fn append<E: From<FileError>>(
     path: &Path,
     decide: impl FnOnce(&Ledger) -> Result<Vec<Entry>, E>,
 ) -> Result<Ledger, E> {
-    let lock = lock(path).map_err(|error| FileError::unwritable(path, error))?;
-    let mut text = files::read_open(path, &lock)?;
-    let entries = parse(path, &text)?;
+    let is_folder = is_folder(path);
+    let beside = if is_folder { path.join("ledger") } else { files::resolve(path) };
+    let _lock = Lock::beside(&beside).map_err(|error| FileError::unwritable(path, error))?;
+    let entries = if path.exists() { entries(path)? } else { Vec::new() };
     // A clock that runs behind another machine's must not put a new entry before an old one.
     let latest = entries.iter().filter_map(|entry| humantime::parse_rfc3339(&entry.time).ok()).max();
     let mut time = latest.into_iter().fold(SystemTime::now(), SystemTime::max);
     let mut ledger = Ledger::new(entries);
     let new = decide(&ledger)?;
-    if new.is_empty() {
+    if new.is_empty() && path.exists() {
         return Ok(ledger);
     }
-    if !text.is_empty() && !text.ends_with('\n') {
-        text.push('\n');
-    }
+    let mut lines = String::new();
     for mut entry in new {
         time += Duration::from_micros(1);
         entry.time = stamp(time);
-        text += &(serde_json::to_string(&entry).expect("an entry has string keys") + "\n");
+        lines += &(serde_json::to_string(&entry).expect("an entry has string keys") + "\n");
         ledger.add(entry);
     }
-    files::write(path, text)?;
-    Ok(ledger)
-}
-
-fn lock(path: &Path) -> io::Result<File> {
-    fs::create_dir_all(files::folder_of(path))?;
-    loop {
-        let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        file.lock()?;
-        // The writer that we waited for may have replaced the file, always with a longer one.
-        if file.metadata()?.len() == fs::metadata(path)?.len() {
-            return Ok(file);
-        }
+    if is_folder {
+        let name = format!(
+            "{}-{}.{EXTENSION}",
+            stamp(time).replace([':', '-', '.'], ""),
+            &files::digest(&lines)[..8]
+        );
+        files::write(&path.join(name), lines)?;
+    } else {
+        let old = if path.exists() { files::read_text(path)? } else { String::new() };
+        let gap = if old.is_empty() || old.ends_with('\n') { "" } else { "\n" };
+        files::write(path, old + gap + &lines)?;
     }
+    Ok(ledger)
 }
 
 /// Has git keep both sides' lines when branches merge. Gives the file that it changed, if it had to.
 pub fn declare_union_merge(path: &Path) -> Result<Option<PathBuf>, FileError> {
+    if is_folder(path) {
+        return Ok(None);
+    }
     let (folder, name) = (files::folder_of(path), path.file_name().unwrap_or_default());
     let asked =
         Command::new("git").current_dir(folder).args(["check-attr", "merge", "--"]).arg(name).output();

@@ -3,6 +3,7 @@
 use super::entry::{Entry, FORMAT, Status};
 use super::{History, Ledger, identify};
 use crate::finding::run::Setup;
+use crate::finding::trace::Bounds;
 
 impl Ledger {
     pub fn tests(&self) -> Vec<&History> {
@@ -17,7 +18,7 @@ impl Ledger {
         run: &str,
         tested: impl Fn(&str) -> Option<(&'a str, &'a str)>,
     ) -> Vec<(Entry, Option<&str>)> {
-        let news = identify(&setup.requirements).into_iter().filter_map(|(identity, requirement)| {
+        let news = identify(setup).filter_map(|(identity, requirement)| {
             let (state, reason) = tested(&requirement.id)?;
             let last = self.tests.get(&identity).map(History::last);
             let before = last.and_then(|last| match &last.status {
@@ -33,6 +34,8 @@ impl Ledger {
                 key: identity.key,
                 occurrence: identity.occurrence,
                 operation: requirement.operation.clone(),
+                culprits: Vec::new(),
+                bounds: Bounds::default(),
                 run: Some(run.into()),
                 model: Some(setup.model.digest.chars().take(16).collect()),
                 note: None,

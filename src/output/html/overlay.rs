@@ -78,7 +78,7 @@ pub fn obligation_card<'a>(outline: &Outline, entry: &'a Obligation) -> Card<'a>
 /// Our own reports carry hazards as notes.
 pub fn hazard_card<'a>(outline: &Outline, report: &'a Report, note: &'a Evidence) -> Option<Card<'a>> {
     let is_this = |id: &str| note.message.strip_prefix(id).is_some_and(|rest| rest.starts_with(" ("));
-    let (id, outcome) = report.hazards().find(|(id, _)| is_this(id))?;
+    let (id, outcome, _) = report.hazards().find(|(id, ..)| is_this(id))?;
     let subject = note.subject.as_deref()?;
     Some(Card {
         id: id.into(),

@@ -21,6 +21,7 @@ pub struct Summary<'a> {
 impl Summary<'_> {
     pub fn write(&self, page: &mut Page) {
         let mut footnotes = Vec::new();
+        self.waivers(page);
         self.table(page, false, &mut footnotes);
         self.table(page, true, &mut footnotes);
         page.gap();
@@ -147,15 +148,21 @@ impl Summary<'_> {
 
     /// A gate that passes below a trace needs a word of explanation.
     fn unguarded(&self) -> Option<String> {
-        let passing = self.judgement.of(self.run).filter(|(_, ruling)| **ruling == Ruling::Passes);
-        let needed = passing.flat_map(|(finding, _)| {
-            let hazard = (finding.id.is_hazard() && finding.trace().is_some()).then_some("hazard");
-            hazard.into_iter().chain((finding.outcome == Outcome::Conditional).then_some("conditional"))
-        });
-        let list = needed.sorted().dedup().join(",");
-        (!list.is_empty() && self.judgement.standing() != Standing::Failed).then(|| {
-            format!("The traces above do not fail the gate. --fail-on disproven,{list} makes it count them.")
+        let passing = self.judgement.traces(self.run).filter(|(.., ruling)| **ruling == Ruling::Passes);
+        let passing = passing.map(|(finding, ..)| &finding.id).collect_vec();
+        // --fail-on replaces the default, so the advice must not be weaker than that.
+        let hazards = if passing.iter().any(|id| id.is_hazard()) { "hazard" } else { "lost_update" };
+        (!passing.is_empty() && self.judgement.standing() != Standing::Failed).then(|| {
+            format!("The traces above do not fail the gate. --fail-on disproven,{hazards},conditional,vacuous makes it count them.")
         })
+    }
+
+    fn waivers(&self, page: &mut Page) {
+        let Some(text) = &self.judgement.waivers_to_paste else { return };
+        page.hang("", PLAIN, "To let this through until a date, fill this in as a file for --waivers.");
+        page.gap();
+        text.lines().for_each(|line| page.line(line));
+        page.gap();
     }
 
     fn gate(&self, page: &mut Page) {
@@ -182,7 +189,7 @@ impl Summary<'_> {
         let standing = self.judgement.standing();
         let style = match standing {
             Standing::Passed => GOOD.bold(),
-            Standing::Failed => BAD,
+            Standing::Failed | Standing::NothingToCheck => BAD,
             _ => WARN,
         };
         let shard = self.run.setup.shard.map(|(index, count)| format!(" for shard {index}/{count}"));
@@ -212,7 +219,7 @@ fn after_cutoff(cutoff: Cutoff, finished: Option<Bounds>) -> String {
         Cutoff::Interrupt => "The run was interrupted.",
     };
     match finished {
-        Some(bounds) => format!("{cause} Everything finished at {}.", words::bound_flags(bounds)),
+        Some(bounds) => format!("{cause} Everything finished at {}.", bounds.flags()),
         None => format!("{cause} There are no bounds at which everything finished."),
     }
 }

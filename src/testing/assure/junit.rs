@@ -1,13 +1,15 @@
-//! Test results from JUnit XML: the test cases that have the property `obligation`.
+//! Test results from JUnit XML: the test cases that have the property `obligation`, or whose suite has.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use clap::ValueEnum;
+use itertools::Itertools;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::Evidence;
+use super::{Evidence, Tests};
 use crate::source::files::FileError;
 use crate::testing::cases::file::Tier;
 use crate::testing::drive::results::{TestOutcome, TestResult};
@@ -18,17 +20,37 @@ const DEEPEST: usize = 100;
 #[derive(Default)]
 struct Element {
     tag: String,
-    /// The name of a test case, or the message of its failure.
+    /// The name of a test case or suite, or the message of a failure.
     label: String,
+    class: String,
     tier: Option<Tier>,
     obligations: Vec<String>,
-    /// How a test case fell short of passing.
-    trouble: Option<(TestOutcome, String)>,
-    results: Vec<(Option<Tier>, TestResult)>,
+    run: Run,
+    tests: Vec<Test>,
+}
+
+/// How a test case went, with the runner's message. From best to worst.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Run {
+    #[default]
+    Passed,
+    Skipped(String),
+    Repeated(String),
+    Error(String),
+    Failure(String),
+}
+
+struct Test {
+    name: String,
+    /// Its class, and the suites around it.
+    home: Vec<String>,
+    tier: Option<Tier>,
+    obligations: Vec<String>,
+    run: Run,
 }
 
 /// `tier` is for tests to which neither they nor their suite give the property `tier`.
-pub fn read(path: &Path, text: &str, tier: Tier) -> Result<Vec<Evidence>, FileError> {
+pub fn read(path: &Path, text: &str, tier: Tier) -> Result<Tests, FileError> {
     let mut reader = Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
     let results = results(&mut reader).map_err(|flaw| {
@@ -39,12 +61,46 @@ pub fn read(path: &Path, text: &str, tier: Tier) -> Result<Vec<Evidence>, FileEr
             format!("is not JUnit XML: {flaw}"),
         )
     })?;
-    Ok(results.into_iter().map(|(own, result)| Evidence { tier: own.unwrap_or(tier), result }).collect())
+    Ok(fold(results, tier))
+}
+
+fn fold(mut tests: Vec<Test>, tier: Tier) -> Tests {
+    // pytest writes a failed run that it repeats as one more test case, with no sign of the failure.
+    let mut earlier: HashMap<_, Vec<String>> = HashMap::new();
+    for test in &mut tests {
+        let before = earlier.insert((test.home.clone(), test.name.clone()), test.obligations.clone());
+        if before.is_some_and(|ids| ids.is_empty() || ids.iter().any(|id| test.obligations.contains(id))) {
+            test.run = test.run.clone().max(Run::Repeated(String::new()));
+        }
+    }
+    // A test whose set-up breaks never records its property, and may have been of any obligation.
+    let broken = tests.iter().filter_map(|test| match &test.run {
+        Run::Error(said) if test.obligations.is_empty() => {
+            Some(format!("the test {} names no obligation, and ended in an error{said}", test.name))
+        }
+        _ => None,
+    });
+    let mut all = Tests { broken: broken.collect(), evidence: Vec::new() };
+    for test in &tests {
+        let (outcome, what) = match &test.run {
+            Run::Passed if all.broken.is_empty() => (TestOutcome::Passed, "passed".into()),
+            Run::Passed => (TestOutcome::Inconclusive, format!("passed, but {}", all.broken[0])),
+            Run::Skipped(said) => (TestOutcome::Inconclusive, format!("was skipped{said}")),
+            Run::Repeated(said) => (TestOutcome::Inconclusive, format!("passed only when repeated{said}")),
+            Run::Error(said) | Run::Failure(said) => (TestOutcome::Failed, format!("failed{said}")),
+        };
+        all.evidence.extend(test.obligations.iter().unique().map(|id| Evidence {
+            tier: test.tier.unwrap_or(tier),
+            result: TestResult::new(id, outcome, format!("the test {} {what}", test.name)),
+            is_flaky: matches!(test.run, Run::Repeated(_)),
+        }));
+    }
+    all
 }
 
 type Flaw = Box<dyn std::error::Error>;
 
-fn results(reader: &mut Reader<&[u8]>) -> Result<Vec<(Option<Tier>, TestResult)>, Flaw> {
+fn results(reader: &mut Reader<&[u8]>) -> Result<Vec<Test>, Flaw> {
     let mut open: Vec<Element> = Vec::new();
     let mut found = None;
     loop {
@@ -89,17 +145,24 @@ fn attribute(start: &BytesStart, name: &str) -> Result<Option<String>, Flaw> {
 impl Element {
     fn new(start: &BytesStart) -> Result<Self, Flaw> {
         let tag = start.local_name().into_inner().to_owned();
-        let label = attribute(start, if tag == "testcase" { "name" } else { "message" })?.unwrap_or_default();
+        let label =
+            attribute(start, if tag.starts_with("test") { "name" } else { "message" })?.unwrap_or_default();
         // Some runners mark a test that did not run with an attribute alone.
         let unrun = attribute(start, "status")?
             .filter(|status| ["notrun", "disabled", "skipped"].contains(&&**status));
-        let trouble = unrun.map(|_| (TestOutcome::Inconclusive, "did not run".into()));
-        Ok(Self { tag, label, trouble, ..Self::default() })
+        let run = unrun.map(|_| Run::Skipped(String::new())).unwrap_or_default();
+        Ok(Self {
+            tag,
+            label,
+            class: attribute(start, "classname")?.unwrap_or_default(),
+            run,
+            ..Self::default()
+        })
     }
 
     fn set(&mut self, property: &str, value: &str) -> Result<(), Flaw> {
         match property {
-            "obligation" if self.tag == "testcase" => self.obligations.push(value.into()),
+            "obligation" => self.obligations.push(value.into()),
             "tier" => {
                 let unknown = |_| format!("the tier `{value}` is neither domain nor deployed");
                 self.tier = Some(Tier::from_str(value, true).map_err(unknown)?);
@@ -111,24 +174,28 @@ impl Element {
 
     fn absorb(&mut self, child: Self) {
         let said = if child.label.is_empty() { String::new() } else { format!(": {}", child.label) };
-        let trouble = match child.tag.as_str() {
-            "failure" | "error" => Some((TestOutcome::Failed, format!("failed{said}"))),
-            "skipped" => Some((TestOutcome::Inconclusive, format!("was skipped{said}"))),
-            "flakyFailure" | "flakyError" => {
-                Some((TestOutcome::Inconclusive, format!("passed only when repeated{said}")))
-            }
-            _ => None,
+        let run = match child.tag.as_str() {
+            "failure" => Run::Failure(said),
+            "error" => Run::Error(said),
+            "skipped" => Run::Skipped(said),
+            "flakyFailure" | "flakyError" | "rerunFailure" | "rerunError" | "rerun" => Run::Repeated(said),
+            _ => Run::Passed,
         };
-        if trouble.is_some() && !matches!(self.trouble, Some((TestOutcome::Failed, _))) {
-            self.trouble = trouble;
-        }
-        self.results.extend(child.close());
+        self.run = run.max(std::mem::take(&mut self.run));
+        self.tests.extend(child.close());
     }
 
-    fn close(self) -> impl Iterator<Item = (Option<Tier>, TestResult)> {
-        let (outcome, what) = self.trouble.unwrap_or((TestOutcome::Passed, "passed".into()));
-        let reason = format!("the test {} {what}", self.label);
-        let own = self.obligations.into_iter().map(move |id| (None, TestResult::new(&id, outcome, &reason)));
-        own.chain(self.results).map(move |(tier, result)| (tier.or(self.tier), result))
+    fn close(self) -> Vec<Test> {
+        let Self { tag, label, class, tier, obligations, run, mut tests } = self;
+        for test in &mut tests {
+            test.tier = test.tier.or(tier);
+            test.obligations.extend_from_slice(&obligations);
+            test.home.push(label.clone());
+        }
+        // A suite can have an error of its own.
+        if tag == "testcase" || run >= Run::Error(String::new()) {
+            tests.push(Test { name: label, home: vec![class], tier, obligations, run });
+        }
+        tests
     }
 }

@@ -23,16 +23,33 @@ const UNTESTED: &str = "no test names it";
 pub struct Evidence {
     pub tier: Tier,
     pub result: TestResult,
+    /// It passed only when it was run again.
+    pub is_flaky: bool,
+}
+
+impl Evidence {
+    pub fn has_failed(&self) -> bool {
+        self.is_flaky || self.result.outcome == TestOutcome::Failed
+    }
+}
+
+/// What a file of results holds.
+#[derive(Default)]
+pub struct Tests {
+    pub evidence: Vec<Evidence>,
+    /// A sentence for each test that broke before it could name its obligation.
+    pub broken: Vec<String>,
 }
 
 /// Reads the results of `drive`, or JUnit XML. `tier` is for JUnit tests that state none.
-pub fn read(path: &Path, tier: Tier) -> Result<Vec<Evidence>, FileError> {
+pub fn read(path: &Path, tier: Tier) -> Result<Tests, FileError> {
     let text = files::read_text(path)?;
     if text.trim_start().starts_with('<') {
         return junit::read(path, &text, tier);
     }
     let Results { tier, results, .. } = read_versioned(path, &text, "a file of test results", FORMAT)?;
-    Ok(results.into_iter().map(|result| Evidence { tier, result }).collect())
+    let evidence = results.into_iter().map(|result| Evidence { tier, result, is_flaky: false });
+    Ok(Tests { evidence: evidence.collect(), broken: Vec::new() })
 }
 
 /// What the tests say of the implementation.
@@ -75,9 +92,14 @@ pub struct Assessment {
     /// Of the test that decided the state, if any did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tier: Option<Tier>,
-    /// A waiver in date names it, whatever its state.
+    /// Waivers in date cover each of the checker's traces.
     #[serde(skip)]
     pub has_waiver: bool,
+    #[serde(skip)]
+    pub is_flaky: bool,
+    /// A limit stopped the checker.
+    #[serde(skip)]
+    pub is_undecided: bool,
 }
 
 pub fn assess(
@@ -107,6 +129,10 @@ pub fn assess(
         Subject::Hazard { hazard, operation, .. } => (hazard.word(), operation.as_ref()),
     };
     let operation = model.operations.iter().find(|declared| Some(&declared.name) == operation);
+    let disproofs =
+        finding.traces.iter().filter(|trace| finding.outcome_of(trace) == Outcome::Disproven).collect_vec();
+    let in_force =
+        waivers.iter().filter(|it| it.names(&finding.id, finding.key.as_deref()) && !it.has_expired(today));
     Assessment {
         id: finding.id.clone(),
         state,
@@ -115,7 +141,11 @@ pub fn assess(
         property,
         service: operation.map(|operation| model[operation.service].name.clone()),
         tier,
-        has_waiver: waiver.is_some_and(|waiver| !waiver.has_expired(today)),
+        has_waiver: disproofs
+            .iter()
+            .all(|trace| in_force.clone().any(|it| it.covers(Some(&trace.culprit), disproofs.len() == 1))),
+        is_flaky: own.iter().any(|one| one.is_flaky),
+        is_undecided: finding.outcome == Outcome::Incomplete || finding.cut_short,
     }
 }
 
@@ -134,6 +164,7 @@ fn fold(evidence: &[&Evidence], rests_on: Option<&str>) -> (State, String, Optio
     let pass = best(TestOutcome::Passed);
     let doubt =
         best(TestOutcome::Inconclusive).filter(|doubt| pass.is_none_or(|pass| pass.tier <= doubt.tier));
+    let doubt = doubt.or_else(|| evidence.iter().find(|one| one.is_flaky));
     let (state, reason, decisive) = match (best(TestOutcome::Failed), doubt, pass) {
         (Some(failure), ..) => (State::Failed, told("failed", failure), failure),
         (_, Some(doubt), _) => (State::Unverified, told("inconclusive", doubt), doubt),
@@ -157,9 +188,11 @@ mod tests {
     use Tier::{Deployed, Domain};
 
     fn state(results: &[(TestOutcome, Tier)], rests_on: Option<&str>) -> State {
-        let evidence = results
-            .iter()
-            .map(|&(outcome, tier)| Evidence { tier, result: TestResult::new("id", outcome, "") });
+        let evidence = results.iter().map(|&(outcome, tier)| Evidence {
+            tier,
+            result: TestResult::new("id", outcome, ""),
+            is_flaky: false,
+        });
         let evidence = evidence.collect_vec();
         let forwards = fold(&evidence.iter().collect_vec(), rests_on).0;
         assert_eq!(forwards, fold(&evidence.iter().rev().collect_vec(), rests_on).0);

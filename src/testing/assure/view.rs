@@ -26,6 +26,8 @@ pub struct Assurance {
     pub unknown: Vec<ClaimId>,
     /// The ids that fail the gate.
     pub failures: Vec<ClaimId>,
+    /// What else fails it, each as a sentence.
+    pub problems: Vec<String>,
     pub standing: Standing,
 }
 
@@ -68,12 +70,25 @@ impl Assurance {
             "totals": totals(&self.obligations.iter().collect_vec()),
             "by_property": by_property,
             "by_service": by_service,
-            "gate": { "standing": self.standing.words(), "failures": self.failures },
+            "gate": { "standing": self.standing.words(), "failures": self.failures, "problems": self.problems },
         }))
     }
 
     pub fn text(&self, width: Option<usize>) -> String {
         let mut page = Page::new(width);
+        let contradicted = self
+            .obligations
+            .iter()
+            .filter(|one| (one.outcome, one.state) == (Outcome::Proven, State::Failed));
+        for one in contradicted {
+            page.line(format!("{} {}", paint(BAD, "Proven, but failed in a test:"), paint(BOLD, &one.id)));
+            page.hang(
+                "  ",
+                PLAIN,
+                &format!("The code does not do what the model declares. It {}", one.reason),
+            );
+            page.gap();
+        }
         page.line(format!("{}  {}", cell(BOLD, "tests", STATE_WIDTH), paint(BOLD, "checker")));
         self.obligations.iter().chain(&self.hazards).for_each(|one| row(&mut page, one));
         for (title, groups) in self.groups() {
@@ -87,6 +102,7 @@ impl Assurance {
         let style = if self.standing == Standing::Passed { GOOD } else { BAD };
         page.line(format!("{}: {counts}", paint(style, self.standing.words())));
         self.failures.iter().for_each(|id| page.line(format!("  fails the gate: {}", paint(PLAIN, id))));
+        self.problems.iter().for_each(|problem| page.hang("  fails the gate: ", PLAIN, problem));
         page.finish()
     }
 }
