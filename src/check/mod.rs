@@ -9,7 +9,6 @@ mod seam;
 mod setup;
 
 use std::collections::HashMap;
-use std::time::Instant;
 
 pub use error::CheckError;
 use itertools::Itertools;
@@ -20,7 +19,8 @@ pub use seam::{Checkable, Claims, Compiled, Conclusion, Edition, Job};
 pub use setup::{options_of, setup};
 
 use self::schedule::News;
-use crate::finding::{ClaimId, Finding, Findings, Outcome};
+use crate::finding::{ClaimId, Evidence, Finding, Findings, Outcome};
+use crate::search::{Settings, within_limits};
 
 /// News from a running check.
 pub enum Progress<'a> {
@@ -40,10 +40,10 @@ pub fn check_observed(
     options: &Options,
     observer: &(dyn Fn(Progress<'_>) + Sync),
 ) -> Result<Findings, CheckError> {
-    let started = Instant::now();
+    let settings = options.settings();
     check_bounds(options.bounds)?;
     let compiled = model.compile()?;
-    let Claims { findings, mut notes, bounds } = compiled.claims(options);
+    let Claims { findings, mut notes, bounds } = claims(&*compiled, options, &settings);
     let options = &Options { bounds, ..options.clone() };
     let all_ids = findings.iter().map(|finding| finding.id.clone()).collect();
     let mut results = select(findings, options)?;
@@ -54,7 +54,7 @@ pub fn check_observed(
     let (total, mut open) = (results.len(), results.iter().filter(is_open).count().max(jobs.len()));
     let (mut cutoff, mut unfinished) = (None, Unfinished::default());
     let (mut unlisted, mut later_notes, mut unreached) = (Vec::new(), Vec::new(), Vec::new());
-    schedule::run(jobs, options, started, |news| match news {
+    schedule::run(jobs, &settings, |news| match news {
         News::Busy { name, states } => {
             observer(Progress::Searching { decided: total.saturating_sub(open), total, states, id: &name });
         }
@@ -82,6 +82,16 @@ pub fn check_observed(
     let Edition { revision, dsl } = model.edition();
     let finished = cutoff.and_then(|_| unfinished.largest_finished(bounds));
     Ok(Findings { revision, dsl, bounds, all_ids, results, notes, unreached, finished, cutoff })
+}
+
+/// Without proofs, if a limit stops the prover.
+fn claims(compiled: &dyn Compiled, options: &Options, settings: &Settings) -> Claims {
+    within_limits(settings, || compiled.claims(options)).unwrap_or_else(|stop| {
+        let mut claims = compiled.claims(&Options { method: Method::SearchOnly, ..options.clone() });
+        let message = format!("The prover was stopped by {}, so nothing is proven.", cutoff_of(stop).cause());
+        claims.notes.push(Evidence { subject: None, message });
+        claims
+    })
 }
 
 /// The id of each obligation, and of each hazard that the model can cause.

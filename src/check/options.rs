@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use crate::finding::trace::Bounds;
-use crate::search::Engine;
+use crate::search::{Engine, Settings, default_memory_limit};
 
 /// How much the static prover does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,6 +65,22 @@ pub struct Options {
     pub max_states: Option<u64>,
     /// Set it from another thread to end the run with what is known.
     pub interrupt: Arc<AtomicBool>,
+}
+
+impl Options {
+    /// For the searches of a check that starts now.
+    pub fn settings(&self) -> Settings {
+        let unlimited = Settings::default();
+        Settings {
+            engine: self.engine,
+            threads: self.threads.unwrap_or(unlimited.threads).max(1),
+            max_states: self.max_states,
+            deadline: Instant::now().checked_add(self.time_limit).into_iter().chain(self.deadline).min(),
+            memory_limit: Some(self.memory_limit.unwrap_or_else(default_memory_limit)),
+            interrupt: Arc::clone(&self.interrupt),
+            ..unlimited
+        }
+    }
 }
 
 impl Default for Options {

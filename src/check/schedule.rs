@@ -1,15 +1,20 @@
 //! Runs the jobs side by side, the cheapest search first, so that a time limit costs the least.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use crossbeam::channel::{RecvTimeoutError, unbounded};
 
-use super::{CheckError, Conclusion, Job, Options};
-use crate::search::{Settings, default_memory_limit};
+use super::{CheckError, Conclusion, Job};
+use crate::search::Settings;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+/// What a waiting job keeps can be as large as the model, so past this many they keep nothing.
+const MANY_JOBS: usize = 128;
+/// Among so many, a job goes on at once while its searches are this small, which saves making that again.
+const SMALL_SEARCH: u64 = 1000;
 
 pub enum News {
     /// With the job's index.
@@ -22,8 +27,10 @@ pub enum News {
 
 type AnyJob<'c> = Box<dyn Job + 'c>;
 
+#[derive(Default)]
 struct Board<'c> {
-    waiting: Vec<(usize, AnyJob<'c>)>,
+    /// By whether it is deepening, its cost and its index.
+    waiting: BTreeMap<(bool, u64, usize), AnyJob<'c>>,
     /// The weights of the jobs that are not over, waiting or not.
     weight: u64,
     /// The name of the job that was last given out.
@@ -31,29 +38,11 @@ struct Board<'c> {
 }
 
 /// Tells `hear` of each job as it ends, on the calling thread.
-pub fn run(
-    jobs: Vec<AnyJob<'_>>,
-    options: &Options,
-    started: Instant,
-    mut hear: impl FnMut(News),
-) -> Result<(), CheckError> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let threads = options.threads.unwrap_or(cores).max(1);
-    let settings = Settings {
-        engine: options.engine,
-        threads,
-        max_states: options.max_states,
-        deadline: started.checked_add(options.time_limit).into_iter().chain(options.deadline).min(),
-        memory_limit: Some(options.memory_limit.unwrap_or_else(default_memory_limit)),
-        interrupt: Arc::clone(&options.interrupt),
-        progress: Arc::new(AtomicU64::new(0)),
-    };
-    let workers = threads.min(jobs.len());
-    let board = Mutex::new(Board {
-        weight: jobs.iter().map(weight).sum(),
-        waiting: jobs.into_iter().enumerate().collect(),
-        latest: String::new(),
-    });
+pub fn run(jobs: Vec<AnyJob<'_>>, settings: &Settings, mut hear: impl FnMut(News)) -> Result<(), CheckError> {
+    let (threads, workers) = (settings.threads as u64, settings.threads.min(jobs.len()));
+    let mut board = Board { weight: jobs.iter().map(weight).sum(), ..Board::default() };
+    jobs.into_iter().enumerate().for_each(|(index, job)| board.put(index, job));
+    let board = Mutex::new(board);
     let lock = || board.lock().expect("no thread panics while it holds the board");
     let (sender, receiver) = unbounded();
     std::thread::scope(|scope| {
@@ -65,21 +54,19 @@ pub fn run(
                     let Some((index, mut job, total)) = lock().exchange(unfinished.take()) else { return };
                     // A search keeps its threads to its end, by when the smaller ones are over.
                     let before = weight(&job);
-                    settings.threads = (threads as u64 * before).div_ceil(total) as usize;
+                    settings.threads = (threads * before).div_ceil(total) as usize;
                     let advanced = job.advance(&settings);
                     lock().reweigh(before, &job);
                     if advanced.is_ok() && !job.is_over() {
                         unfinished = Some((index, job));
-                        continue;
-                    }
-                    if sender.send((index, advanced.and_then(|()| job.conclude()))).is_err() {
+                    } else if sender.send((index, advanced.and_then(|()| job.conclude()))).is_err() {
                         return;
                     }
                 }
             });
         }
         drop(sender);
-        let mut listen = || loop {
+        let mut listen = move || loop {
             match receiver.recv_timeout(PROGRESS_EVERY) {
                 Ok((index, conclusion)) => hear(News::Over(index, conclusion?)),
                 Err(RecvTimeoutError::Timeout) => {
@@ -94,12 +81,22 @@ pub fn run(
 }
 
 impl<'c> Board<'c> {
+    fn put(&mut self, index: usize, job: AnyJob<'c>) {
+        self.waiting.insert((job.is_deepening(), job.cost(), index), job);
+    }
+
     /// Takes back a job that is not over, and gives out the one whose next search looks smallest.
     fn exchange(&mut self, unfinished: Option<(usize, AnyJob<'c>)>) -> Option<(usize, AnyJob<'c>, u64)> {
-        self.waiting.extend(unfinished);
-        let cost =
-            |&at: &usize| (self.waiting[at].1.is_deepening(), self.waiting[at].1.cost(), self.waiting[at].0);
-        let (index, job) = self.waiting.swap_remove((0..self.waiting.len()).min_by_key(cost)?);
+        if let Some((index, mut job)) = unfinished {
+            if self.waiting.len() > MANY_JOBS {
+                if job.cost() < SMALL_SEARCH && !job.is_deepening() {
+                    return Some((index, job, self.weight));
+                }
+                job.shrink();
+            }
+            self.put(index, job);
+        }
+        let ((.., index), job) = self.waiting.pop_first()?;
         job.name().clone_into(&mut self.latest);
         Some((index, job, self.weight))
     }

@@ -74,6 +74,9 @@ pub trait Job: Send {
         false
     }
 
+    /// It must wait behind many others, so it should free what it can make again.
+    fn shrink(&mut self) {}
+
     fn conclude(self: Box<Self>) -> Result<Conclusion, CheckError>;
 }
 

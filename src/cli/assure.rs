@@ -75,7 +75,7 @@ impl FailOn {
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let options = args.search.options();
-    let model = args.model.load_conseqa("assure")?;
+    let model = args.model.load_conseqa("assure", &options)?;
     let Tests { evidence, broken } = read_tests(&args)?;
     let named = evidence.iter().map(|one| &one.result.obligation).unique().collect_vec();
     let options = Options { hazards: named.iter().any(|id| id.is_hazard()), ..options };

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::flags::{ModelArg, SearchFlags};
 use super::guard::{Guard, PerClaim};
+use super::limited::{self, Phase};
 use super::{Exit, Failure, console};
 use crate::check;
 use crate::finding::Outcome;
@@ -35,12 +36,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let options = args.search.options();
-    let model = args.model.load_conseqa("cases")?;
+    let model = args.model.load_conseqa("cases", &options)?;
     let scope = UnderTest::of(&model, &args.scope).map_err(Failure::Usage)?;
     Guard::of_model(&ModelFile::new(&args.model.path()?, &model.sources))
         .fills(&args.out, PerClaim::Cases)?;
     let findings = check::check(&model, &options)?;
-    let (mut cases, left_out) = cases::generate(&model, &findings.results, &scope, args.tier);
+    let (results, tier) = (findings.results.clone(), args.tier);
+    let generate = move || cases::generate(&model, &results, &scope, tier);
+    let (mut cases, left_out) = limited::run(&options, Phase::Last("making cases"), generate)?;
     let undecided = findings.results.iter().filter(|it| it.outcome == Outcome::Incomplete || it.cut_short);
     let undecided: HashSet<&str> = undecided.map(|finding| finding.id.as_str()).collect();
     // This run may have missed the trace that an earlier one found.

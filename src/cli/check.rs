@@ -76,7 +76,7 @@ fn once(args: &Args, interrupt: Arc<AtomicBool>) -> Result<Exit, Failure> {
         interrupt,
         ..args.search.options()
     };
-    let model = &*args.model.load()?;
+    let model = &*args.model.load(&options)?;
     let setup = check::setup(&args.model.path()?, model, &options);
     let mut reporter =
         Reporter::new(&args.output, &args.gate, Guard::of_model(&setup.model), &setup, &options)?

@@ -24,6 +24,8 @@ pub enum Failure {
     Usage(String),
     /// The same, and standard error already says so.
     Reported,
+    /// A limit or an interrupt came before there was any result.
+    Stopped(String),
     /// A bug in this tool.
     Internal(String),
 }
@@ -57,7 +59,7 @@ impl From<CheckError> for Failure {
 impl Failure {
     pub fn report(&self) {
         match self {
-            Self::Usage(message) => console::error(message),
+            Self::Usage(message) | Self::Stopped(message) => console::error(message),
             Self::Reported => {}
             Self::Internal(message) => {
                 console::error(format!("this is a bug in disproof, not in your model: {message}"));
@@ -73,7 +75,7 @@ pub fn code(result: Result<Exit, Failure>) -> ExitCode {
         Ok(Exit::Pass) => 0,
         Ok(Exit::Fail) => 1,
         Err(Failure::Usage(_) | Failure::Reported) => 2,
-        Ok(Exit::Incomplete) => 3,
+        Ok(Exit::Incomplete) | Err(Failure::Stopped(_)) => 3,
         Err(Failure::Internal(_)) => 4,
     })
 }

@@ -28,10 +28,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let model = args.model.load_conseqa("explore")?;
     let id = &args.only;
     let options =
         Options { bounds: args.bounds.bounds(), assume_worst: args.assume_worst, ..Options::default() };
+    let model = args.model.load_conseqa("explore", &options)?;
     let system = explorable(&model, id, &options)?;
     let claim = format!("{id}, within {}", options.bounds.flags());
     let address = free_address(args.port).map_err(|error| {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::flags::{ModelArg, SearchFlags};
 use super::guard::Guard;
+use super::limited::{self, Phase};
 use super::{Exit, Failure, console};
 use crate::check::Options;
 use crate::conseqa::fix;
@@ -48,8 +49,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let options = Options { only: args.only.clone(), hazards: !args.no_hazards, ..args.search.options() };
-    let model = args.model.load_conseqa("fix")?;
-    let original = &model.sources;
+    let model = args.model.load_conseqa("fix", &options)?;
+    let original = &model.sources.clone();
     let is_folder = crate::conseqa::read::is_project(original);
     if let Some(out) = args.out.as_deref().filter(|out| is_folder && out.join(".conseqa").exists()) {
         return Err(FileError::new(out, "already holds a .conseqa folder; to edit one, use --write").into());
@@ -63,7 +64,9 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
         }
         None => {}
     }
-    let plan = fix::plan(&model, &options, args.alternatives)?;
+    let (asked, alternatives) = (options.clone(), args.alternatives);
+    let plan = move || fix::plan(&model, &asked, alternatives);
+    let plan = limited::run(&options, Phase::Last("looking for repairs"), plan)??;
 
     let diff = fix::diff(original, &plan.sources);
     if args.json {

@@ -10,6 +10,7 @@ use bytesize::ByteSize;
 use clap::{Args, ValueEnum, value_parser};
 
 use super::Failure;
+use super::limited::{self, Phase};
 use crate::check::{Method, Options};
 use crate::conseqa::model::Model;
 use crate::conseqa::read;
@@ -39,13 +40,14 @@ impl ModelArg {
     }
 
     /// Loads the model, or prints all its errors.
-    pub fn load(&self) -> Result<AnyModel, Failure> {
-        Ok(language::load(&self.path()?)?)
+    pub fn load(&self, options: &Options) -> Result<AnyModel, Failure> {
+        let path = self.path()?;
+        Ok(limited::run(options, Phase::Reading, move || language::load(&path))??)
     }
 
     /// For a command that works on Conseqa's declarations.
-    pub fn load_conseqa(&self, command: &str) -> Result<Model, Failure> {
-        let (path, model): (_, Box<dyn Any>) = (self.path()?, self.load()?);
+    pub fn load_conseqa(&self, command: &str, options: &Options) -> Result<Model, Failure> {
+        let (path, model): (_, Box<dyn Any>) = (self.path()?, self.load(options)?);
         model.downcast().map(|model| *model).map_err(|_| {
             let path = path.display();
             Failure::Usage(format!(

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use itertools::Itertools;
 
+use super::limited::{self, Phase};
 use super::{Failure, console};
 use crate::check::{self, Options};
 use crate::finding::run::{ModelFile, Run};
@@ -25,7 +26,10 @@ pub fn check(reference: &str, model: &ModelFile, options: &Options) -> Result<Ea
     let Some(path) = check_out(reference, model, scratch.path()).map_err(unusable)? else {
         return empty(format!("there is no {}", model.path));
     };
-    let then = match language::load(&path) {
+    let then = match limited::run(options, Phase::Reading, {
+        let path = path.clone();
+        move || language::load(&path)
+    })? {
         Ok(then) => then,
         Err(error) => return empty(format!("the model is invalid:\n{error}")),
     };

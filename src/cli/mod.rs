@@ -15,6 +15,7 @@ mod git_baseline;
 mod guard;
 mod init;
 mod ledger;
+mod limited;
 mod live;
 mod merge;
 mod replay;

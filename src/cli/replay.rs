@@ -49,7 +49,7 @@ enum Format {
 pub fn run(args: Args) -> Result<Exit, Failure> {
     let options = args.limits.options();
     let (model_arg, traces) = split(&args.paths)?;
-    let model = &*model_arg.load()?;
+    let model = &*model_arg.load(&options)?;
     let model_file = ModelFile::new(&model_arg.path()?, model.sources());
     let (mut results, mut invalid) = (Vec::new(), false);
     let mut replayer = Replayer::new(model, &options);
@@ -90,6 +90,8 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 /// The first path is the model, unless it is a trace or a folder of traces.
 fn split(paths: &[PathBuf]) -> Result<(ModelArg, &[PathBuf]), Failure> {
     let first_file = files::paths_in(&paths[0], "json").ok().and_then(|files| files.into_iter().next());
+    // A pipe can be read only once.
+    let first_file = first_file.filter(|file| file.is_file());
     match paths {
         _ if first_file.is_some_and(|file| trace::file::load(&file).is_ok()) => {
             Ok((ModelArg { model: None }, paths))

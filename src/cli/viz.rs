@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::flags::{ModelArg, SearchFlags};
 use super::guard::Guard;
+use super::limited::{self, Phase};
 use super::{Exit, Failure, console};
 use crate::check::{self, Checkable, Options};
 use crate::conseqa::read::FOLDER;
@@ -53,7 +54,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
     let path = args.model.path()?;
     let out = args.out.clone().or_else(|| (!args.json && !args.example_report).then(|| default_out(&path)));
     let options = args.search.options();
-    let (model, is_valid) = load(&path, &args)?;
+    let (model, is_valid) = load(&path, &args, &options)?;
     let mut guard = Guard::of_model(&ModelFile::new(&path, model.sources()));
     guard.reads(args.report.iter().chain(&args.waivers));
     out.iter().try_for_each(|out| guard.writes(out))?;
@@ -72,9 +73,12 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 }
 
 /// A model that breaks a rule can still be drawn, as long as its ids resolve. It cannot be checked.
-fn load(path: &Path, args: &Args) -> Result<(AnyModel, bool), Failure> {
-    let (model, broken_rules) =
-        if args.verify { (language::load(path)?, None) } else { language::load_lenient(path)? };
+fn load(path: &Path, args: &Args, options: &Options) -> Result<(AnyModel, bool), Failure> {
+    let (path, verify) = (path.to_owned(), args.verify);
+    let read = move || {
+        if verify { language::load(&path).map(|model| (model, None)) } else { language::load_lenient(&path) }
+    };
+    let (model, broken_rules) = limited::run(options, Phase::Reading, read)??;
     let broken_rules = broken_rules.filter(|_| !args.no_validate).inspect(console::load_error);
     Ok((model, broken_rules.is_none()))
 }
@@ -119,7 +123,7 @@ pub fn write_run(out: &Path, run: &Run, model: Option<&dyn Checkable>, gate: &Ga
     let path = Path::new(&run.setup.model.path);
     let model = match model {
         Some(model) => model,
-        None => &*ModelArg { model: Some(path.into()) }.load()?,
+        None => &*ModelArg { model: Some(path.into()) }.load(&Options::default())?,
     };
     if ModelFile::new(path, model.sources()).digest != run.setup.model.digest {
         return Err(Failure::Usage(format!(

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use smallvec::SmallVec;
 
 use super::api::{Settings, Stop, TransitionSystem};
+use super::checkpoint::within_limits;
 use super::levels::{CHUNK_STATES, Chunk};
 use super::limits::Watch;
 use super::memory::OutOfMemory;
@@ -85,16 +86,16 @@ impl<'a, T: TransitionSystem> Expander<'a, T> {
         chunks: &[Chunk<T::State>],
         tasks: &Tasks,
     ) -> Result<(), Stop> {
-        OutOfMemory::catch(|| {
+        within_limits(self.settings, || {
             while self.insert_pending(set) && self.fill_batch(set, chunks, tasks) {
                 self.watch.check()?;
             }
             Ok(())
         })
-        .unwrap_or_else(|OutOfMemory| {
+        .unwrap_or_else(|stop| {
             // The step function was cut short, and may have left its scratch space in any state.
             self.worker = self.system.worker();
-            Err(Stop::Memory)
+            Err(stop)
         })
     }
 

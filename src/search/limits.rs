@@ -7,7 +7,7 @@ use super::api::{Settings, Stop};
 use super::memory::resident;
 
 /// Asking for resident memory takes microseconds, and little can be allocated in this time.
-const MEMORY_INTERVAL: Duration = Duration::from_millis(1);
+pub(super) const MEMORY_INTERVAL: Duration = Duration::from_millis(1);
 
 /// One thread's view of the limits.
 pub(super) struct Watch<'a> {

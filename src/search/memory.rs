@@ -30,7 +30,7 @@ pub(crate) fn out_of_memory() -> ! {
 }
 
 /// The bytes of the whole process that are in RAM.
-pub(super) fn resident() -> u64 {
+pub(crate) fn resident() -> u64 {
     memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
 }
 

@@ -32,6 +32,7 @@ mod adapter;
 mod api;
 mod arena;
 mod bfs;
+mod checkpoint;
 mod expand;
 mod interner;
 pub(crate) mod layered;
@@ -49,8 +50,9 @@ mod tests;
 mod words;
 
 pub use api::{End, Engine, Searched, Settings, Stop, TransitionSystem};
+pub(crate) use checkpoint::{checkpoint, within_limits};
 pub(crate) use interner::{Interner, Local};
-pub(crate) use memory::{default_memory_limit, out_of_memory};
+pub(crate) use memory::{default_memory_limit, out_of_memory, resident};
 pub use state::PackedState;
 
 /// Visits every reachable state of `system`, until one violates its property or a limit is met.

@@ -11,6 +11,7 @@ use stateright::{Checker, Model, Property};
 use super::adapter::{Adapter, PROPERTY, PerThread};
 use super::api::{End, Searched, Settings, Stop, TransitionSystem};
 use super::bfs;
+use super::checkpoint::within_limits;
 use super::limits::Watch;
 use super::memory::{OutOfMemory, resident};
 use super::state::PackedState;
@@ -137,7 +138,7 @@ impl<T: TransitionSystem> Steps<T::State> for Limited<'_, T> {
         let mut watch = self.watches.lock();
         let expanded = self
             .check(&mut watch)
-            .and_then(|()| OutOfMemory::catch(|| self.adapter.actions(state, actions)).map_err(Stop::from));
+            .and_then(|()| within_limits(self.settings, || self.adapter.actions(state, actions)));
         if let Err(stop) = expanded {
             actions.clear();
             self.stop.get_or_init(|| stop);

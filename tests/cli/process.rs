@@ -92,3 +92,23 @@ fn watch_checks_again_after_each_save() {
     assert!(run.next_line_with("Gate:").contains("passed"));
     assert_eq!(run.interrupt().0, Some(0));
 }
+
+#[cfg(unix)]
+#[test]
+fn watch_follows_a_sketchs_imports_and_schema() {
+    let here = Scratch::new();
+    let sketch = "from disproof import *\nfrom limits import MOST\nschema(file='db/schema.sql')\n\
+        @always\ndef small():\n    assert scalar('select n from t') <= MOST\n\
+        @request\ndef look():\n    sql('select n from t')\n@scenario\ndef one():\n    start(look)\n";
+    let schema =
+        |n: u32| here.write("db/schema.sql", format!("create table t (n int); insert into t values ({n});"));
+    here.write("shop.py", sketch);
+    here.write("limits.py", "MOST = 1\n");
+    schema(2);
+    let mut run = Running::start(&here, "check shop.py --watch");
+    assert!(run.next_line_with("Gate:").contains("failed"));
+    here.write("limits.py", "MOST = 20\n");
+    assert!(run.next_line_with("Gate:").contains("passed"));
+    schema(300);
+    assert!(run.next_line_with("Gate:").contains("failed"));
+}

@@ -11,6 +11,7 @@ mod ledger_folder;
 mod policy;
 mod released;
 mod shards;
+mod sketches;
 #[path = "../support/mod.rs"]
 mod support;
 mod waivers;

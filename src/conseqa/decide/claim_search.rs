@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 
 use super::probe::{Ending, Found, Probe};
 use super::verdict::{self, Searched};
-use crate::check::{CheckError, Conclusion, Job, Options, Scope};
+use crate::check::{CheckError, Conclusion, Job, Options, Scope, cutoff_of};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::fact::{Assumptions, Owner};
 use crate::conseqa::system::goal::Goal;
 use crate::conseqa::system::step::Coverage;
 use crate::finding::trace::{Bounds, PremiseKind};
 use crate::finding::{Cutoff, Finding, Outcome};
-use crate::search::Settings;
+use crate::search::{Settings, within_limits};
 
 /// The first pass takes only declared steps. The second also lets unspecified facts go the bad way.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,18 +44,18 @@ impl Job for ClaimSearch<'_> {
 
     fn advance(&mut self, settings: &Settings) -> Result<(), CheckError> {
         let Some((pass, scope)) = self.plan.pop_front() else { return Ok(()) };
-        if self.is_worth_searching(pass) {
-            self.probe(pass).slice.situation_seen = self.so_far.coverage.has(Coverage::SITUATION);
-            let probed = self.probe(pass).run(scope, settings)?;
-            (self.so_far.states, self.latest) = (self.so_far.states + probed.states, probed.states);
-            match probed.ending {
-                Ending::Nothing => self.so_far.coverage.add(probed.coverage),
-                Ending::Found(found) => self.found(pass, scope, *found, settings)?,
-                Ending::Cut(cutoff) => self.cut_off(pass, scope, cutoff),
+        match settings
+            .check_limits()
+            .and_then(|()| within_limits(settings, || self.search(pass, scope, settings)))
+        {
+            Ok(searched) => searched?,
+            Err(stop) => {
+                self.shrink();
+                self.cut_off(pass, scope, cutoff_of(stop));
             }
         }
         if self.plan.is_empty() {
-            self.probes = [None, None];
+            self.shrink();
             self.deepen();
         }
         Ok(())
@@ -71,6 +71,10 @@ impl Job for ClaimSearch<'_> {
 
     fn is_deepening(&self) -> bool {
         self.so_far.cleared.is_some()
+    }
+
+    fn shrink(&mut self) {
+        self.probes = [None, None];
     }
 
     fn conclude(self: Box<Self>) -> Result<Conclusion, CheckError> {
@@ -97,6 +101,20 @@ impl<'c> ClaimSearch<'c> {
             latest: 0,
             so_far: Searched::default(),
         }
+    }
+
+    fn search(&mut self, pass: Pass, scope: Scope, settings: &Settings) -> Result<(), CheckError> {
+        if self.is_worth_searching(pass) {
+            self.probe(pass).slice.situation_seen = self.so_far.coverage.has(Coverage::SITUATION);
+            let probed = self.probe(pass).run(scope, settings)?;
+            (self.so_far.states, self.latest) = (self.so_far.states + probed.states, probed.states);
+            match probed.ending {
+                Ending::Nothing => self.so_far.coverage.add(probed.coverage),
+                Ending::Found(found) => self.found(pass, scope, *found, settings)?,
+                Ending::Cut(cutoff) => self.cut_off(pass, scope, cutoff),
+            }
+        }
+        Ok(())
     }
 
     fn probe(&mut self, pass: Pass) -> &mut Probe<'c> {

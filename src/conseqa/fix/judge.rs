@@ -69,7 +69,7 @@ impl<'m> Judge<'m> {
         let mut judge = Self {
             document,
             options,
-            deadline: Instant::now() + options.time_limit,
+            deadline: options.deadline.unwrap_or_else(|| Instant::now() + options.time_limit),
             undecided: Vec::new(),
             known: Memory::default(),
             with_one_request: Memory::default(),

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::Proof;
 use crate::conseqa::model::InputId;
 use crate::finding::{Evidence, ProofScope, Remedy};
+use crate::search::checkpoint;
 
 /// The declared facts behind one judgment.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +24,7 @@ impl Support {
     }
 
     pub fn and(mut self, other: Self) -> Self {
+        checkpoint();
         // Without this, a chain of values that share roots would double at each link.
         self.facts = self.facts.into_iter().chain(other.facts).unique().collect();
         self.leans = self.leans.into_iter().chain(other.leans).unique().collect();
@@ -66,6 +68,7 @@ impl Argument {
     }
 
     pub fn assume(&mut self, fact: String) {
+        checkpoint();
         self.assumptions.push(fact);
     }
 
@@ -85,6 +88,7 @@ impl Argument {
 
     /// Adds an obstacle that only a change to the application removes.
     pub fn object(&mut self, subject: &str, message: String) {
+        checkpoint();
         self.blames_application = true;
         self.obstacles.push(evidence(subject, message));
     }
@@ -141,8 +145,19 @@ impl Argument {
         Proof {
             scope: proven.then_some(scope),
             remedy: (!proven).then_some(remedy),
-            assumptions: assumptions.into_iter().chain(self.lineage).unique().collect(),
-            evidence: self.obstacles.into_iter().chain(self.remarks).unique().collect(),
+            assumptions: assumptions
+                .into_iter()
+                .chain(self.lineage)
+                .inspect(|_| checkpoint())
+                .unique()
+                .collect(),
+            evidence: self
+                .obstacles
+                .into_iter()
+                .chain(self.remarks)
+                .inspect(|_| checkpoint())
+                .unique()
+                .collect(),
         }
     }
 }

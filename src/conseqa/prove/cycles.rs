@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::argument::Argument;
 use super::wiring::Wiring;
 use crate::conseqa::model::{InputId, Model, Obligation, Property};
+use crate::search::checkpoint;
 
 /// The inputs from which a proven obligation of the property is keyed.
 pub type Proven = FxHashSet<InputId>;
@@ -33,6 +34,7 @@ pub fn solve(
     let mut proven: Proven = keyed_from.keys().copied().collect();
     let mut arguments = Arguments::new();
     while let Some(index) = pending.pop_first() {
+        checkpoint();
         arguments.insert(index, judge(&obligations[index], &proven));
         let Some(input) = trigger(index) else { continue };
         let stands = |index: &usize| arguments.get(index).is_none_or(Argument::is_proof);
@@ -59,6 +61,7 @@ pub fn proven(
 /// A proof depends on the runtime if it leans on an input all of whose proofs do.
 fn spread_scope(arguments: &mut Arguments, keyed_from: &FxHashMap<InputId, Vec<usize>>) {
     loop {
+        checkpoint();
         let is_l0 = |index: &usize| arguments[index].is_proof() && !arguments[index].uses_runtime;
         let leans_on_runtime =
             |index: &usize| arguments[index].leans.iter().any(|input| !keyed_from[input].iter().any(is_l0));
@@ -77,6 +80,7 @@ fn mark_cycles(arguments: &mut Arguments, keyed_from: &FxHashMap<InputId, Vec<us
     let mut circular: BTreeSet<usize> =
         arguments.iter().filter(|(_, argument)| argument.is_proof()).map(|(&index, _)| index).collect();
     loop {
+        checkpoint();
         let is_grounded = |index: &usize| arguments[index].is_proof() && !circular.contains(index);
         let leans_on_ground = |index: &usize| {
             arguments[index].leans.iter().all(|input| keyed_from[input].iter().any(is_grounded))

@@ -11,6 +11,7 @@ use super::argument::Argument;
 use super::commit_order::{Edge, isolation_word};
 use super::premise::Premise;
 use crate::conseqa::model::{Isolation, Model, Obligation, TransactionId};
+use crate::search::checkpoint;
 
 /// The transactions of a model, split into the groups that conflicts connect.
 pub struct Closures<'m> {
@@ -33,6 +34,7 @@ impl<'m> Closures<'m> {
         for object in model.object_ids() {
             for (index, one) in accesses.on(object).iter().enumerate() {
                 for other in &accesses.on(object)[..index] {
+                    checkpoint();
                     let (left, right) = (one.transaction.index(), other.transaction.index());
                     if !groups.equiv(left, right) && accesses.conflict(one, other) {
                         groups.union(left, right);

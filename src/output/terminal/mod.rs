@@ -8,7 +8,7 @@ mod summary;
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anstyle::Style;
@@ -117,8 +117,8 @@ fn by_root_cause<'a>(mut traces: Vec<(&'a Finding, &'a Trace)>) -> Vec<(&'a Find
     let section = |finding: &Finding, trace| (finding.id.is_hazard(), Reverse(finding.outcome_of(trace)));
     traces.sort_by_key(|&(finding, trace)| (section(finding, trace), trace.steps.len(), &finding.id));
     let cause = |&(finding, trace): &(&Finding, &'a Trace)| (section(finding, trace), &trace.culprit);
-    let causes = traces.iter().map(cause).unique().collect_vec();
-    traces.sort_by_cached_key(|entry| causes.iter().position(|known| *known == cause(entry)));
+    let causes: HashMap<_, _> = traces.iter().map(cause).unique().zip(0..).collect();
+    traces.sort_by_key(|entry| causes[&cause(entry)]);
     traces
 }
 

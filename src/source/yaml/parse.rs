@@ -13,6 +13,10 @@ use crate::source::Origin;
 
 const MIB: usize = 1 << 20;
 pub const MOST_BYTES: usize = 16 * MIB;
+/// The parser holds every token of a value in brackets, so these are counted before it starts.
+const MOST_MARKS: usize = 1_500_000;
+/// In one list or map.
+const MOST_ENTRIES: usize = 100_000;
 const MOST_DEPTH: usize = 200;
 /// What all aliases together may stand for. A value counts as its text and `NODE_BYTES` more.
 const MOST_ALIASED_BYTES: usize = 16 * MIB;
@@ -32,6 +36,14 @@ impl Budget {
     pub fn parse(&mut self, file: u32, text: &str) -> Result<Node, Vec<Diagnostic>> {
         if text.len() > MOST_BYTES {
             return Err(vec![too_large("the text")]);
+        }
+        if let Some((at, _)) = text.match_indices([',', '[', '{']).nth(MOST_MARKS) {
+            let message =
+                format!("the file has more than the limit of {MOST_MARKS} commas and opening brackets");
+            return Err(vec![Diagnostic::new(
+                Origin { file, start: at as u32, end: at as u32 + 1 },
+                message,
+            )]);
         }
         let body = text.strip_prefix('\u{feff}').unwrap_or(text);
         let parsed = join_surrogates(body);
@@ -245,6 +257,10 @@ impl<'a> Builder<'a> {
             let (event, origin) = self.next()?;
             if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
                 break origin;
+            }
+            if children.len() == MOST_ENTRIES << usize::from(is_map) {
+                let message = format!("a list or map has more than the limit of {MOST_ENTRIES} entries");
+                return Err(Diagnostic::new(origin, message));
             }
             let mut child = self.node(event, origin, inner)?;
             if is_map && children.len() % 2 == 1 {

@@ -9,6 +9,7 @@ use crate::conseqa::system::goal::Notes;
 use crate::conseqa::system::slice::Slice;
 use crate::conseqa::system::space::Space;
 use crate::conseqa::system::value::Value;
+use crate::search::checkpoint;
 
 #[derive(Clone, Default)]
 pub struct HandlerFootprints {
@@ -107,6 +108,7 @@ impl FootprintTable {
         let (start, ending) = (accesses.start(), accesses.ending(false));
         let touches: Vec<_> = (0..handler.code.len()).map(|pc| accesses.step(pc)).collect();
         for pc in handler.pcs().rev() {
+            checkpoint();
             let mut after = touches[pc].also.clone();
             after.absorb(&touches[pc].now);
             self.downstream(slice, id, pc, &mut after);

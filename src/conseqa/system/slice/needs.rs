@@ -6,6 +6,7 @@ use crate::conseqa::system::code::ir::{
     Body, Call, CommitKey, Derivation, Handler, HandlerId, Leaf, Op, Pc, RowAction, RowOp, Var,
 };
 use crate::conseqa::system::code::wiring::Converted;
+use crate::search::checkpoint;
 
 impl<'c> Slice<'c> {
     pub(super) fn close(&mut self) {
@@ -68,6 +69,7 @@ impl<'c> Slice<'c> {
     }
 
     fn need_for_instruction(&mut self, id: HandlerId, pc: Pc) {
+        checkpoint();
         let handler = &self.code.handlers[id];
         for call in handler.calls_at(pc) {
             self.need_for_call(handler, call);

@@ -21,6 +21,7 @@ use super::slice::{Part, Slice};
 use super::value::{Kind, TermTable, Terms, Value};
 use super::world::{Flags, World};
 use crate::finding::trace::{Choice, StepKind};
+use crate::search::checkpoint;
 
 /// Something that can be tried in a state. Indices are those of the state's lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +141,7 @@ impl<'s> Stepper<'s> {
     pub fn outcomes(&mut self, from: &World, action: Action, mut visit: impl FnMut(&mut Self, Step) -> bool) {
         self.picks.reset();
         for _ in 0..MAX_OUTCOMES {
+            checkpoint();
             let result = self.run(from, action);
             if !visit(self, result) || !self.picks.advance() {
                 return;
