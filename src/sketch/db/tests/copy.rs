@@ -37,6 +37,8 @@ pub struct Copy {
     pub sessions: [Option<Session>; SESSIONS],
     /// The statement that each session ran last.
     plans: [PlanId; SESSIONS],
+    /// Whose transaction ends with its statement.
+    is_implicit: [bool; SESSIONS],
     pub choices: Choices,
     ticks: i64,
 }
@@ -61,7 +63,7 @@ pub fn load(text: &str) -> Result<(Schema, Copy), String> {
         Schema::read(&[Snippet::verbatim(text, 0, 0)]).map_err(|problems| refusal(&problems, text))?;
     let mut choices = Choices::default();
     let database = schema.initial(&mut choices).map_err(|problem| refusal(&[problem], text))?;
-    Ok((schema, Copy { database, sessions: Default::default(), plans: [0; SESSIONS], choices, ticks: 0 }))
+    Ok((schema, Copy { database, sessions: Default::default(), plans: [0; SESSIONS], is_implicit: [false; SESSIONS], choices, ticks: 0 }))
 }
 
 /// Plans the command's statement, if it has one.
@@ -84,6 +86,12 @@ impl Copy {
         )
     }
 
+    /// No lock is in its way, but only earlier waiters.
+    pub fn waits_only_in_line(&self, me: usize) -> bool {
+        let request = &self.sessions[me].as_ref().and_then(Session::awaited).expect("it waits").request;
+        (0..SESSIONS).filter(|other| *other != me).filter_map(|other| self.sessions[other].as_ref()).all(|other| !request.is_blocked_by(other))
+    }
+
     pub fn is_deadlocked(&self, schema: &Schema, me: usize) -> bool {
         let mut reached = self.blockers(schema, me);
         for _ in 0..SESSIONS {
@@ -94,7 +102,20 @@ impl Copy {
         reached.contains(&me)
     }
 
+    /// A statement outside `begin` commits as soon as it is done.
     pub fn step(&mut self, schema: &Schema, me: usize, command: &Command, plan: Option<PlanId>) -> Seen {
+        if plan.is_some() && self.sessions[me].is_none() {
+            self.is_implicit[me] = true;
+            self.apply(schema, me, &Command::Begin(Level::ReadCommitted), None);
+        }
+        let seen = self.apply(schema, me, command, plan);
+        if seen != Seen::Waits && std::mem::take(&mut self.is_implicit[me]) {
+            self.apply(schema, me, if matches!(seen, Seen::Refused(_)) { &Command::Rollback } else { &Command::Commit }, None);
+        }
+        seen
+    }
+
+    fn apply(&mut self, schema: &Schema, me: usize, command: &Command, plan: Option<PlanId>) -> Seen {
         if let Command::Begin(level) = command {
             self.ticks += 1;
             self.sessions[me].insert(Session::begin(*level)).set_clock(Timestamp::Clock(self.ticks));

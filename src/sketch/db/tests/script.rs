@@ -6,7 +6,7 @@
 
 use super::copy::{Copy, load, prepare};
 use super::step::{Command, Seen};
-use crate::sketch::db::{Level, Schema};
+use crate::sketch::db::Schema;
 
 pub const SCRIPTS: [(&str, &str); 6] = [
     ("queries", include_str!("scripts/queries.txt")),
@@ -58,7 +58,7 @@ pub fn cases(script: &str) -> Vec<Case> {
     script.split("\n== ").skip(1).map(case).collect()
 }
 
-fn run_line(schema: &mut Schema, copy: &mut Copy, line: &Line, is_implicit: &mut bool) -> Seen {
+fn run_line(schema: &mut Schema, copy: &mut Copy, line: &Line) -> Seen {
     let me = line.session;
     let plan = match prepare(schema, &line.command) {
         Ok(plan) => plan,
@@ -71,10 +71,6 @@ fn run_line(schema: &mut Schema, copy: &mut Copy, line: &Line, is_implicit: &mut
         Command::Victim if !copy.is_deadlocked(schema, me) => {
             return Seen::Refused("it is in no deadlock".to_owned());
         }
-        Command::Sql(..) if copy.sessions[me].is_none() => {
-            *is_implicit = true;
-            copy.step(schema, me, &Command::Begin(Level::ReadCommitted), None);
-        }
         _ => {}
     }
     (copy.choices.fails, copy.choices.was_asked) = (line.fails == Some(true), false);
@@ -84,14 +80,6 @@ fn run_line(schema: &mut Schema, copy: &mut Copy, line: &Line, is_implicit: &mut
             "{seen}, and it {} fail harmlessly",
             if copy.choices.was_asked { "may" } else { "may not" }
         ));
-    }
-    if seen != Seen::Waits && std::mem::take(is_implicit) {
-        copy.step(
-            schema,
-            me,
-            if matches!(seen, Seen::Refused(_)) { &Command::Rollback } else { &Command::Commit },
-            None,
-        );
     }
     seen
 }
@@ -107,9 +95,8 @@ fn surprises(case: &Case) -> Vec<String> {
         }
         Err(reason) => return vec![format!("{}: bad schema: {reason}", case.name)],
     };
-    let mut is_implicit = [false; super::copy::SESSIONS];
     let surprise = |line: &Line| {
-        let seen = run_line(&mut schema, &mut copy, line, &mut is_implicit[line.session]).to_string();
+        let seen = run_line(&mut schema, &mut copy, line).to_string();
         let is_expected = seen == line.expected
             || line.expected.strip_suffix("...").is_some_and(|start| seen.starts_with(start));
         (!is_expected).then(|| {

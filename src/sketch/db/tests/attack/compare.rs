@@ -1,0 +1,202 @@
+//! Runs steps on both databases, and keeps each state of ours that explains all that PostgreSQL has done.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::real::Real;
+use crate::sketch::db::tests::copy::{Copy, SESSIONS};
+use crate::sketch::db::tests::step::{Command, Seen, spell};
+use crate::sketch::db::types::Type;
+use crate::sketch::db::{Parameter, PlanId, Schema};
+use crate::sketch::value::Value;
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub session: usize,
+    pub command: Command,
+    pub plan: Option<PlanId>,
+}
+
+type Answers = BTreeMap<usize, Seen>;
+
+/// What has been met, by name.
+pub type Tally = BTreeMap<String, u64>;
+
+pub fn count(tally: &mut Tally, what: &str) {
+    *tally.entry(what.to_owned()).or_default() += 1;
+}
+
+/// One way in which our database may have gone, and its script.
+#[derive(Clone)]
+struct Way {
+    copy: Copy,
+    script: Vec<(usize, &'static str, Command, Seen)>,
+}
+
+pub enum Stopped {
+    /// A value grew past one of our limits.
+    Limit,
+    /// As a script. `is_race` if several sessions ran at once in PostgreSQL.
+    Difference { script: String, is_race: bool },
+}
+
+pub struct Comparison<'a> {
+    schema: &'a Schema,
+    pub real: &'a mut Real,
+    ways: Vec<Way>,
+    /// Whether the order of each session's rows is fixed.
+    is_ordered: [bool; SESSIONS],
+    is_race: bool,
+    pub steps: Vec<Step>,
+    pub tally: Tally,
+}
+
+/// With the type that psycopg would send.
+fn literal(value: &Value) -> String {
+    match (value, Type::of_argument(value).unwrap()) {
+        (Value::None, _) => "null".to_owned(),
+        (_, Type::Unknown) => format!("'{}'", spell(value)),
+        (_, Type::Array(element)) if *element == Type::Unknown => format!("'{}'", spell(value)),
+        (_, kind) => format!("('{}'::{kind})", spell(value)),
+    }
+}
+
+fn text(schema: &Schema, step: &Step) -> String {
+    match (&step.command, step.plan.map(|plan| schema.statement(plan))) {
+        (Command::Sql(_, arguments), Some(plan)) => plan.filled(&|index| match plan.parameters[index].0 {
+            Parameter::Positional(place) => format!(" {}", literal(&arguments[place])),
+            Parameter::Named(_) => format!(" {}", literal(&arguments[index])),
+        }),
+        (Command::Savepoint, _) => "savepoint s".to_owned(),
+        (Command::Release, _) => "release s".to_owned(),
+        (Command::Undo, _) => "rollback to s; release s".to_owned(),
+        (command, _) => command.to_string(),
+    }
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(schema: &'a Schema, start: &Copy, real: &'a mut Real) -> Self {
+        let ways = vec![Way { copy: start.clone(), script: Vec::new() }];
+        Self { schema, real, ways, is_ordered: [false; SESSIONS], is_race: false, steps: Vec::new(), tally: Tally::new() }
+    }
+
+    pub fn copy(&self) -> &Copy {
+        &self.ways[0].copy
+    }
+
+    /// Whether the command makes sense now. Shrinking leaves some that do not.
+    pub fn allows(&self, step: &Step) -> bool {
+        match (&step.command, &self.copy().sessions[step.session]) {
+            (command, None) => matches!(command, Command::Begin(_) | Command::Sql(..)),
+            (_, Some(session)) if session.is_waiting() => false,
+            (Command::Begin(_) | Command::Resume | Command::Victim, _) => false,
+            (Command::Savepoint, Some(session)) => !session.is_aborted(),
+            (Command::Release, Some(session)) => !session.is_aborted() && !session.savepoints.is_empty(),
+            (Command::Undo, Some(session)) => !session.savepoints.is_empty(),
+            _ => true,
+        }
+    }
+
+    pub fn run(&mut self, step: &Step) -> Result<(), Stopped> {
+        self.steps.push(step.clone());
+        if let Command::Sql(sql, _) = &step.command {
+            self.is_ordered[step.session] = sql.starts_with("select") && sql.rsplit(')').next().is_some_and(|end| end.contains("order by"));
+        }
+        let firsts = self.ways.iter().flat_map(|way| self.outcomes(way, step.session, &step.command, step.plan)).collect_vec();
+        let expected = firsts[0].1.clone();
+        if matches!(&expected, Seen::Refused(reason) if reason.contains("38 digits")) {
+            return Err(Stopped::Limit);
+        }
+        let waiters = self.real.busy.len();
+        let mut answers = self.real.send(step.session, text(self.schema, step), expected == Seen::Waits);
+        if let (None, Some(seen @ Seen::Count(_))) = (step.plan, answers.get_mut(&step.session)) {
+            *seen = Seen::Ok;
+        }
+        self.is_race |= waiters > 1 || waiters == 1 && answers.values().any(|seen| *seen == Seen::Error("40P01".to_owned()));
+        let mut ways = Vec::new();
+        for in_any_order in [false, true] {
+            for (way, seen) in &firsts {
+                self.explain(way.clone(), step.session, seen, answers.clone(), in_any_order, &mut ways);
+            }
+            if !ways.is_empty() {
+                if in_any_order {
+                    count(&mut self.tally, "waiters out of order");
+                }
+                // Which of several waiters got a lock may show only later.
+                if in_any_order || waiters < 2 {
+                    break;
+                }
+                firsts.iter().for_each(|(way, seen)| self.explain(way.clone(), step.session, seen, answers.clone(), true, &mut ways));
+                break;
+            }
+        }
+        if ways.is_empty() {
+            return Err(Stopped::Difference { script: self.report(firsts[0].0.clone(), &answers), is_race: self.is_race });
+        }
+        count(&mut self.tally, "steps");
+        for (_, mark, _, seen) in &ways[0].script[self.ways[0].script.len().min(ways[0].script.len())..] {
+            if matches!(seen, Seen::Error(_) | Seen::Waits) {
+                count(&mut self.tally, &format!("{seen}{}", if *mark == "!" { ", by choice" } else { "" }));
+            }
+        }
+        self.ways = ways;
+        Ok(())
+    }
+
+    /// What a command can lead to.
+    fn outcomes(&self, way: &Way, session: usize, command: &Command, plan: Option<PlanId>) -> Vec<(Way, Seen)> {
+        let mut outcomes = Vec::new();
+        for fails in [false, true] {
+            let mut way = way.clone();
+            way.copy.choices.fails = fails;
+            let seen = way.copy.step(self.schema, session, command, plan);
+            let was_asked = std::mem::take(&mut way.copy.choices.was_asked);
+            way.script.push((session, if fails { "!" } else if was_asked { "?" } else { "" }, command.clone(), seen.clone()));
+            outcomes.push((way, seen));
+            if !was_asked {
+                break;
+            }
+        }
+        outcomes
+    }
+
+    fn agree(&self, session: usize, ours: &Seen, theirs: &Seen) -> bool {
+        match (ours, theirs) {
+            (Seen::Rows(ours), Seen::Rows(theirs)) if !self.is_ordered[session] => ours.iter().sorted().eq(theirs.iter().sorted()),
+            _ => ours == theirs,
+        }
+    }
+
+    /// `session` has just seen `seen`. Lets waiters go on, and adds each end at which all `answers` are explained.
+    fn explain(&self, way: Way, session: usize, seen: &Seen, mut answers: Answers, in_any_order: bool, ends: &mut Vec<Way>) {
+        if *seen != Seen::Waits && !answers.remove(&session).is_some_and(|answer| self.agree(session, seen, &answer)) {
+            return;
+        }
+        let mut is_end = answers.is_empty();
+        for waiter in (0..SESSIONS).filter(|&waiter| way.copy.is_waiting(waiter)) {
+            let (is_ready, is_deadlocked) = (way.copy.blockers(self.schema, waiter).is_empty(), way.copy.is_deadlocked(self.schema, waiter));
+            is_end &= !is_ready && !is_deadlocked;
+            let commands = [(Command::Resume, is_ready || in_any_order && way.copy.waits_only_in_line(waiter)), (Command::Victim, is_deadlocked)];
+            for (command, _) in commands.iter().filter(|(_, is_possible)| *is_possible) {
+                for (next, seen) in self.outcomes(&way, waiter, command, None).into_iter().filter(|(next, _)| next.copy.sessions != way.copy.sessions) {
+                    self.explain(next, waiter, &seen, answers.clone(), in_any_order, ends);
+                }
+            }
+        }
+        if is_end && ends.iter().all(|end| end.copy != way.copy) {
+            ends.push(way);
+        }
+    }
+
+    fn report(&self, mut way: Way, answers: &Answers) -> String {
+        while let Some(waiter) = (0..SESSIONS).find(|&waiter| way.copy.is_waiting(waiter) && way.copy.blockers(self.schema, waiter).is_empty()) {
+            way = self.outcomes(&way, waiter, &Command::Resume, None).remove(0).0;
+        }
+        let name = |session: usize| char::from(b'a' + session as u8);
+        let line = |(session, mark, command, seen): &(usize, &str, Command, Seen)| format!("{}{mark}: {command} => {seen}", name(*session)).replace(" => ok", "");
+        let answered = answers.iter().map(|(session, seen)| format!("{} => {seen}", name(*session)));
+        let theirs = answered.chain(self.real.busy.iter().map(|session| format!("{} waits", name(*session)))).join(", ");
+        format!("{}\nBUT IN POSTGRESQL, {theirs}", way.script.iter().map(line).join("\n"))
+    }
+}
