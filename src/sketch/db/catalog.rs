@@ -95,15 +95,12 @@ pub(super) struct Timing {
     pub reads_clock: bool,
     /// In milliseconds.
     pub durations: Vec<i64>,
-    /// How many of its parts measure stored times.
-    pub measurements: usize,
 }
 
 impl Timing {
     pub fn include(&mut self, other: &Self) {
         self.reads_clock |= other.reads_clock;
         self.durations.extend(&other.durations);
-        self.measurements += other.measurements;
     }
 }
 

@@ -55,15 +55,12 @@ pub struct Plan {
     pub writes: Tables,
     /// It writes nothing, locks nothing, and takes nothing from a sequence.
     pub is_plain_read: bool,
-    /// It can call `gen_random_uuid()`, also through a default.
-    pub makes_ids: bool,
+
     /// It can use `now()`, also through a default or a check.
     pub reads_clock: bool,
     /// Each interval that it can use, also through a default, in whole milliseconds.
     pub durations: Vec<i64>,
-    /// It can tell apart two times that are older than any sum of its durations other than by their order:
-    /// it subtracts times, or adds to a stored time and keeps the result.
-    pub measures_old_times: bool,
+
     pieces: Vec<Piece>,
     origin: Origin,
     snippet: Snippet,
@@ -77,17 +74,17 @@ impl Plan {
         let node = script.parse().map_err(|problem| vec![problem])?;
         let signature = vec![Type::Any; script.parameters.len()];
         let (tree, facts) = plan(catalog, script, &node, &signature).map_err(|problems| problems.all)?;
-        let Facts { columns, reads, writes, uses_sequence, makes_ids, timing } = facts;
+        let Facts { columns, reads, writes, uses_sequence, timing } = facts;
         Ok(Self {
             parameters: script.parameters.clone(),
             columns,
             reads,
             writes,
             is_plain_read: writes == 0 && !uses_sequence,
-            makes_ids,
+
             reads_clock: timing.reads_clock,
             durations: timing.durations.into_iter().filter(|length| *length > 0).sorted().dedup().collect(),
-            measures_old_times: timing.measurements > 0,
+
             pieces: script.pieces.clone(),
             origin: script.whole(),
             snippet,

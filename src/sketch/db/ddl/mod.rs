@@ -93,10 +93,15 @@ impl Reader<'_> {
         if is_harmless(&words) {
             return Ok(());
         }
-        let node = self.script.parse()?;
-        if let Some((_, origin)) =
-            self.script.parameters.first().filter(|_| node.kind() != Kind::CREATE_FUNCTION)
+        // A function is never run, so its body need not be read.
+        if let Some([_, name]) =
+            words.windows(2).take(4).find(|pair| words[0] == "create" && pair[0] == "function")
         {
+            self.draft.catalog.functions.push(name.replace('"', "").trim_start_matches("public.").to_owned());
+            return Ok(());
+        }
+        let node = self.script.parse()?;
+        if let Some((_, origin)) = self.script.parameters.first() {
             return Err(Diagnostic::new(*origin, "a schema takes no parameters")
                 .help("insert such rows in the scenario"));
         }
@@ -121,10 +126,7 @@ impl Reader<'_> {
                 self.draft.catalog.types.insert(name(Kind::DOMAIN), base);
                 Ok(())
             }
-            Kind::CREATE_FUNCTION => {
-                self.draft.catalog.functions.push(name(Kind::FUNCTION_NAME));
-                Ok(())
-            }
+
             Kind::CREATE_VIEW | Kind::CREATE_MATERIALIZED_VIEW => self.unusable(name(Kind::VIEW), "a view"),
             Kind::CREATE_FOREIGN_TABLE => self.unusable(name(Kind::TABLE_NAME), "a foreign table"),
             Kind::CREATE_TABLE_AS => self.unusable(name(Kind::TABLE_NAME), "a table made from a query"),

@@ -155,7 +155,6 @@ impl Planner<'_> {
             ("now" | "transaction_timestamp", 0) => self.now(Type::TimestampTz, span),
             ("timezone", 2) => self.at_time_zone(arguments.remove(1), &arguments[0]),
             ("gen_random_uuid" | "uuid_generate_v4", 0) => {
-                self.facts.makes_ids = true;
                 typed(Expr::new(Op::Effect(Effect::FreshId), []), Type::Uuid)
             }
             ("coalesce", 1..) => {
@@ -175,7 +174,7 @@ impl Planner<'_> {
                     if first.is_integer() && kind.is_integer() { first } else { kind },
                 )
             }
-            ("num_nulls" | "num_nonnulls", 1..) => {
+            ("num_nulls" | "num_nonnulls", 1..=100) => {
                 let count = arguments.into_iter().fold(Expr::constant(Value::Int(0)), |sum, value| {
                     let is_null = Expr::new(Op::IsNull, [value.expr]);
                     let one = Expr::new(

@@ -22,7 +22,7 @@ impl Planner<'_> {
         let expr = Expr::new(op, arguments);
         let is_parameter = |input| matches!(input, Input::Slot(slot) if slot < self.signature.len());
         if self.conditions == 0 && expr.inputs().all(is_parameter) && !expr.has_effect() {
-            self.statement.constants.retain(|part| !expr.arguments.contains(part));
+            while self.statement.constants.pop_if(|part| expr.arguments.contains(part)).is_some() {}
             self.statement.constants.push(expr.clone());
         }
         expr

@@ -59,7 +59,7 @@ pub(super) struct Facts {
     pub reads: Tables,
     pub writes: Tables,
     pub uses_sequence: bool,
-    pub makes_ids: bool,
+
     pub timing: Timing,
 }
 

@@ -24,23 +24,6 @@ fn negated_if(is_negated: bool, expr: Expr) -> Expr {
     if is_negated { expr.negated() } else { expr }
 }
 
-/// `now()`, moved by constants.
-fn is_near_now(expr: &Expr) -> bool {
-    expr.inputs().all(|input| input == Input::Now)
-}
-
-/// How many constant intervals are added to a stored time here.
-fn shifts(expr: &Expr) -> usize {
-    match (&expr.op, &expr.arguments[..]) {
-        (Op::Call(Function::Arithmetic(_, kind)), [time, by] | [by, time])
-            if kind.is_time() && is_constant(by) && !is_near_now(time) =>
-        {
-            1 + shifts(time)
-        }
-        _ => 0,
-    }
-}
-
 impl Planner<'_> {
     pub(super) fn prefix(&mut self, operator: &Operator, operand: &Term) -> Typed {
         if let (Kind::MINUS, Some(literal)) = (operator.kind, operand.atom().map(Walk::bare))
@@ -165,13 +148,6 @@ impl Planner<'_> {
     }
 
     pub(super) fn compare(&mut self, comparison: Comparison, left: Typed, right: Typed) -> Expr {
-        // `at + interval < now()` asks no more of an old time than `at < now() - interval` does.
-        for (side, other) in [(&left, &right), (&right, &left)] {
-            if is_near_now(&other.expr) {
-                self.facts.timing.measurements =
-                    self.facts.timing.measurements.saturating_sub(shifts(&side.expr));
-            }
-        }
         let (sides, kind) = self.unify_compared(vec![left, right]);
         Expr::new(Op::Compare(comparison, kind), sides)
     }
@@ -338,13 +314,6 @@ impl Planner<'_> {
                 }
             },
         };
-        // A parameter may turn out to be a time.
-        let may_be_time = |side: &Typed| side.kind.is_time() || side.kind == Any;
-        let moves_stored_time =
-            [&left, &right].iter().any(|side| may_be_time(side) && !is_near_now(&side.expr));
-        let is_about_time =
-            kind.is_time() || [&left, &right].iter().any(|side| side.kind.is_time() || side.kind == Interval);
-        self.facts.timing.measurements += usize::from(is_about_time && moves_stored_time);
         let sides = [self.coerce(left, &left_kind), self.coerce(right, &right_kind)];
         let op = Op::Call(Function::Arithmetic(operator, kind.clone()));
         let expr = match kind {

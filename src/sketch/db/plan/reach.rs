@@ -22,7 +22,7 @@ impl Planner<'_> {
                         self.refuse_for(span, reason);
                     }
                 }
-                Op::Effect(Effect::FreshId) => self.facts.makes_ids = true,
+
                 Op::Effect(Effect::AdvisoryLock { .. }) => {
                     _ = self.unsupported(span, "an advisory lock in a default", "")
                 }

@@ -58,7 +58,7 @@ impl Run<'_> {
     fn lock_advisory(&mut self, lock: AdvisoryLock, waits: bool) -> Outcome<Value> {
         let request = Request::Advisory(lock.clone());
         let passes_queue = self.session.work.advisory.contains(&lock)
-            || waits && request.is_upgrade_for(self.session)
+            || waits && request.passes_queue(self.session)
             || self.granted == Some(&request);
         let is_refused = self.others.iter().any(|other| {
             request.is_blocked_by(other)

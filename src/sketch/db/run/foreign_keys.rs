@@ -1,7 +1,7 @@
 //! Foreign keys. As in PostgreSQL, they are triggers that fire in order once the statement has written all its rows.
 
 use super::Run;
-use super::rows::{Locked, concurrent_update};
+use super::row_locks::{Locked, Locker, concurrent_update};
 use crate::sketch::db::catalog::{ForeignKey, Reaction};
 use crate::sketch::db::database::Tuple;
 use crate::sketch::db::error::{FOREIGN_KEY_VIOLATION, Outcome, raise};
@@ -66,7 +66,7 @@ impl Run<'_> {
     /// Whether it can lock one of `rows`, and that one still has `wanted` in these columns.
     fn share_any(&mut self, rows: Vec<Version>, columns: &[usize], wanted: &[Value]) -> Outcome<bool> {
         for row in rows {
-            match self.lock_row(&row, RowLock::KeyShare, Patience::Wait)? {
+            match self.lock_row(&row, RowLock::KeyShare, Locker::Query(Patience::Wait))? {
                 Locked::Same => return Ok(true),
                 Locked::Newer(newer) if pick(&newer.values, columns) == wanted => return Ok(true),
                 Locked::Newer(_) | Locked::Skipped => {}
@@ -153,7 +153,7 @@ impl Run<'_> {
     ) -> Outcome<()> {
         loop {
             let new = self.reacted(key, reaction, &child, parent)?;
-            match self.lock_row(&child, self.lock_to_write(&child, new.as_ref()), Patience::Wait)? {
+            match self.lock_row(&child, self.lock_to_write(&child, new.as_ref()), Locker::Write)? {
                 Locked::Same if !self.session.sees(&child) => return concurrent_update(),
                 Locked::Same => return self.replace_row(&child, new.as_ref()),
                 Locked::Newer(newer) if pick(&newer.values, &key.columns) == wanted => child = newer,

@@ -3,6 +3,7 @@
 mod effects;
 mod foreign_keys;
 mod group;
+mod row_locks;
 mod rows;
 mod scan;
 mod select;
@@ -168,6 +169,7 @@ impl<'a> Run<'a> {
         if let Some(value) = &self.subqueries[index] {
             return Ok(value.clone());
         }
+        self.count_visit()?;
         let subquery = &self.statement.subqueries[index];
         let repeats = usize::from(!subquery.outer.is_empty());
         let was_rechecking = std::mem::take(&mut self.is_rechecking);

@@ -1,93 +1,16 @@
-//! Locks, checks and stores single rows.
+//! Checks and stores single rows.
 
 use super::Run;
 use crate::sketch::db::catalog::bit;
 use crate::sketch::db::database::Tuple;
-use crate::sketch::db::error::{Outcome, SERIALIZATION_FAILURE, Stop, UNIQUE_VIOLATION, past_limit, raise};
+use crate::sketch::db::error::{Outcome, Stop, UNIQUE_VIOLATION, past_limit, raise};
 use crate::sketch::db::scalar::{RowContext, evaluate};
-use crate::sketch::db::transaction::{
-    Age, Entry, Key, Request, RowId, RowLock, RowRequest, Version, row_name,
-};
-use crate::sketch::db::tree::Patience;
-use crate::sketch::db::{Level, limits};
+use crate::sketch::db::transaction::{Key, Request, RowId, RowLock, Version};
+
+use crate::sketch::db::limits;
 use crate::sketch::value::Value;
 
-pub(super) enum Locked {
-    Same,
-    /// A commit has replaced the version that was asked for. The lock is on this one.
-    Newer(Version),
-    Skipped,
-}
-
-pub(super) fn concurrent_update<T>() -> Outcome<T> {
-    raise(SERIALIZATION_FAILURE, "could not serialize access due to concurrent update")
-}
-
 impl Run<'_> {
-    /// Skips a row that is deleted, or that this statement has written.
-    pub(super) fn lock_row(&mut self, row: &Version, mode: RowLock, patience: Patience) -> Outcome<Locked> {
-        Ok(match self.once(|run| run.take_row_lock(row, mode, patience, true))? {
-            Entry::Rows(mut newer) => Locked::Newer(newer.remove(0)),
-            Entry::Value(Value::Bool(true)) => Locked::Same,
-            Entry::Value(_) => Locked::Skipped,
-        })
-    }
-
-    /// Whether it got the lock on this very version.
-    pub(super) fn lock_version(&mut self, row: &Version, mode: RowLock) -> Outcome<bool> {
-        Ok(self.value_once(|run| match run.take_row_lock(row, mode, Patience::Wait, false)? {
-            Entry::Value(is_locked) => Ok(is_locked),
-            Entry::Rows(_) => unreachable!("it follows no update"),
-        })? == Value::Bool(true))
-    }
-
-    fn take_row_lock(
-        &mut self,
-        row: &Version,
-        mode: RowLock,
-        patience: Patience,
-        follows: bool,
-    ) -> Outcome<Entry> {
-        let answer = |is_locked| Ok(Entry::Value(Value::Bool(is_locked)));
-        let has_snapshot = self.session.level != Level::ReadCommitted;
-        let stale_at = if mode == RowLock::KeyShare { Age::Rekeyed } else { Age::Updated };
-        let is_stale = row.age >= stale_at;
-        let position = match row.id {
-            _ if self.written.contains(&(row.table, row.id)) => return answer(false),
-            RowId::Own(_) => return answer(true),
-            RowId::Gone if has_snapshot => return concurrent_update(),
-            RowId::Stored(_) if is_stale && has_snapshot => return concurrent_update(),
-            RowId::Stored(position) if follows || !is_stale => position,
-            RowId::Stored(_) | RowId::Gone => return answer(false),
-        };
-        let (table, newest) = (&self.catalog.tables[row.table], &self.database.tables[row.table][position]);
-        let ends_at = if has_snapshot { Some(stale_at) } else { (!follows).then_some(Age::Rekeyed) };
-        let request = Request::Row(RowRequest {
-            table: row.table,
-            position,
-            mode,
-            ends_at,
-            name: row_name(table, newest),
-        });
-        if self.others.iter().any(|other| request.is_blocked_by(other)) {
-            return match patience {
-                Patience::Wait => Err(Stop::Wait(Box::new(request))),
-                Patience::SkipLocked => answer(false),
-                Patience::NoWait => raise(
-                    "55P03",
-                    format!("could not obtain lock on row in relation \"{}\"", table.bare_name()),
-                ),
-            };
-        }
-        let held = self.session.work.locks.entry((row.table, position)).or_insert(mode);
-        *held = mode.max(*held);
-        if is_stale {
-            Ok(Entry::Rows(vec![Version::current(row.table, row.id, newest.clone())]))
-        } else {
-            answer(true)
-        }
-    }
-
     /// Fills in the generated columns, and tests what can be tested on the row alone.
     pub(super) fn complete(&self, table: usize, mut row: Vec<Value>) -> Outcome<Tuple> {
         let (table, now) = (&self.catalog.tables[table], self.session.now);

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::rows::Locked;
+use super::row_locks::{Locked, Locker};
 use super::scan::feed;
 use super::{RowSink, Run, hold};
 use crate::sketch::db::error::{Outcome, raise};
@@ -75,7 +75,7 @@ impl<'a> Run<'a> {
         let mut newer = Vec::new();
         for lock in &select.locks {
             let Some(row) = self.frame.rows[lock.source].clone() else { continue };
-            match self.lock_row(&row, lock.mode, lock.patience)? {
+            match self.lock_row(&row, lock.mode, Locker::Query(lock.patience))? {
                 Locked::Same => {}
                 Locked::Newer(row) => newer.push((lock.source, row)),
                 Locked::Skipped => return Ok(None),

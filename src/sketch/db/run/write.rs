@@ -1,13 +1,13 @@
 //! `insert`, `update` and `delete`.
 
-use super::rows::{Locked, concurrent_update};
+use super::row_locks::{Locked, Locker, concurrent_update};
 use super::scan::feed;
 use super::{RowSink, Run};
 use crate::sketch::db::database::Tuple;
 use crate::sketch::db::error::{Outcome, raise};
 use crate::sketch::db::scalar::{evaluate, evaluate_all};
 use crate::sketch::db::transaction::{RowId, RowLock, Version};
-use crate::sketch::db::tree::{Action, Assignments, ConflictUpdate, OnConflict, Patience, Write};
+use crate::sketch::db::tree::{Action, Assignments, ConflictUpdate, OnConflict, Write};
 
 impl<'a> Run<'a> {
     /// Gives `sink` what it returns for each row that it writes, even if that has no columns.
@@ -54,7 +54,7 @@ impl<'a> Run<'a> {
                 Action::Update(assignments) => Some(self.assigned(&old, assignments)?),
                 _ => None,
             };
-            match self.lock_row(&old, self.lock_to_write(&old, new.as_ref()), Patience::Wait)? {
+            match self.lock_row(&old, self.lock_to_write(&old, new.as_ref()), Locker::Write)? {
                 Locked::Skipped => return Ok(false),
                 Locked::Newer(newer) => {
                     self.stand_on(write.target, newer);
@@ -106,8 +106,14 @@ impl<'a> Run<'a> {
         }
         let table = &self.catalog.tables[old.table];
         let assigns_key = update.assignments.iter().any(|(column, _)| table.is_key_column(*column));
-        let is_locked =
-            self.lock_version(old, if assigns_key { RowLock::Update } else { RowLock::NoKeyUpdate })?;
+        let is_locked = matches!(
+            self.lock_row(
+                old,
+                if assigns_key { RowLock::Update } else { RowLock::NoKeyUpdate },
+                Locker::Upsert
+            )?,
+            Locked::Same
+        );
         if is_locked && !self.session.sees(old) { concurrent_update() } else { Ok(is_locked) }
     }
 
@@ -125,7 +131,7 @@ impl<'a> Run<'a> {
         }
         let new = self.assigned(old, &update.assignments)?;
         // A generated column can change a key that was not assigned.
-        self.lock_version(old, self.lock_to_write(old, Some(&new)))?;
+        self.lock_row(old, self.lock_to_write(old, Some(&new)), Locker::Write)?;
         self.replace_row(old, Some(&new))?;
         Ok(Some(new))
     }

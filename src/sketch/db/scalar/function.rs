@@ -119,6 +119,9 @@ fn recased<Letters: ExactSizeIterator<Item = char>>(text: &str, recase: fn(char)
 }
 
 fn like(text: &str, pattern: &str) -> Outcome<bool> {
+    if text.len() * pattern.len() > 100 * limits::TEXT_BYTES {
+        return past_limit("a text and its `like` pattern are both very long");
+    }
     let letters: Vec<char> = text.chars().collect();
     // Whether the pattern so far matches the first `i` letters.
     let mut matches = vec![false; letters.len() + 1];

@@ -1,8 +1,9 @@
 //! Drives our database as the model checker does.
 
-use super::step::{Command, Seen, spell};
+use super::step::{Command, Seen, Step, spell};
 use crate::sketch::db::{
-    Database, Environment, Level, Parameter, PlanId, Reply, Schema, Server, Session, blockers, touched,
+    Database, Environment, Level, Parameter, PlanId, Reply, Schema, Server, Session, SqlError, blockers,
+    touched,
 };
 use crate::sketch::halt::Halt;
 use crate::sketch::snippet::Snippet;
@@ -40,6 +41,8 @@ pub struct Copy {
     /// Whose transaction ends with its statement.
     is_implicit: [bool; SESSIONS],
     pub choices: Choices,
+    /// The message of the latest serialization failure.
+    pub last_error: String,
     ticks: i64,
 }
 
@@ -63,7 +66,18 @@ pub fn load(text: &str) -> Result<(Schema, Copy), String> {
         Schema::read(&[Snippet::verbatim(text, 0, 0)]).map_err(|problems| refusal(&problems, text))?;
     let mut choices = Choices::default();
     let database = schema.initial(&mut choices).map_err(|problem| refusal(&[problem], text))?;
-    Ok((schema, Copy { database, sessions: Default::default(), plans: [0; SESSIONS], is_implicit: [false; SESSIONS], choices, ticks: 0 }))
+    Ok((
+        schema,
+        Copy {
+            database,
+            sessions: Default::default(),
+            plans: [0; SESSIONS],
+            is_implicit: [false; SESSIONS],
+            choices,
+            last_error: String::new(),
+            ticks: 0,
+        },
+    ))
 }
 
 /// Plans the command's statement, if it has one.
@@ -73,6 +87,29 @@ pub fn prepare(schema: &mut Schema, command: &Command) -> Result<Option<PlanId>,
 }
 
 impl Copy {
+    /// Whether the command makes sense now. Shrinking leaves some that do not.
+    pub fn allows(&self, step: &Step) -> bool {
+        match (&step.command, &self.sessions[step.session]) {
+            (command, None) => matches!(command, Command::Begin(_) | Command::Sql(..)),
+            (_, Some(session)) if session.is_waiting() => false,
+            (Command::Begin(_) | Command::Resume | Command::Victim, _) => false,
+            (Command::Savepoint, Some(session)) => !session.is_aborted(),
+            (Command::Release, Some(session)) => !session.is_aborted() && !session.savepoints.is_empty(),
+            (Command::Undo, Some(session)) => !session.savepoints.is_empty(),
+            _ => true,
+        }
+    }
+
+    /// The committed rows of all tables, without their times and ids.
+    pub fn rows(&self) -> Vec<Vec<String>> {
+        self.database
+            .tables
+            .iter()
+            .flat_map(|rows| rows.iter())
+            .map(|row| row.iter().map(spell).collect())
+            .collect()
+    }
+
     pub fn is_waiting(&self, me: usize) -> bool {
         self.sessions[me].as_ref().is_some_and(Session::is_waiting)
     }
@@ -89,7 +126,10 @@ impl Copy {
     /// No lock is in its way, but only earlier waiters.
     pub fn waits_only_in_line(&self, me: usize) -> bool {
         let request = &self.sessions[me].as_ref().and_then(Session::awaited).expect("it waits").request;
-        (0..SESSIONS).filter(|other| *other != me).filter_map(|other| self.sessions[other].as_ref()).all(|other| !request.is_blocked_by(other))
+        (0..SESSIONS)
+            .filter(|other| *other != me)
+            .filter_map(|other| self.sessions[other].as_ref())
+            .all(|other| !request.is_blocked_by(other))
     }
 
     pub fn is_deadlocked(&self, schema: &Schema, me: usize) -> bool {
@@ -110,7 +150,12 @@ impl Copy {
         }
         let seen = self.apply(schema, me, command, plan);
         if seen != Seen::Waits && std::mem::take(&mut self.is_implicit[me]) {
-            self.apply(schema, me, if matches!(seen, Seen::Refused(_)) { &Command::Rollback } else { &Command::Commit }, None);
+            self.apply(
+                schema,
+                me,
+                if matches!(seen, Seen::Refused(_)) { &Command::Rollback } else { &Command::Commit },
+                None,
+            );
         }
         seen
     }
@@ -139,7 +184,7 @@ impl Copy {
             me: place,
             environment: &mut self.choices,
         };
-        let seen = operate(server, command, self.plans[me]);
+        let seen = operate(server, command, self.plans[me], &mut self.last_error);
         for (index, session) in present.into_iter().zip(sessions) {
             self.sessions[index] =
                 (index != me || !matches!(command, Command::Commit | Command::Rollback)).then_some(session);
@@ -148,7 +193,18 @@ impl Copy {
     }
 }
 
-fn operate(mut server: Server, command: &Command, plan: PlanId) -> Result<Seen, Halt> {
+fn operate(
+    mut server: Server,
+    command: &Command,
+    plan: PlanId,
+    last_error: &mut String,
+) -> Result<Seen, Halt> {
+    let mut failed = |error: SqlError| {
+        if error.sqlstate == "40001" {
+            *last_error = error.message;
+        }
+        Seen::Error(error.sqlstate.to_owned())
+    };
     let reply = match command {
         Command::Sql(_, arguments) => {
             let by_place = |(index, (parameter, _)): (usize, &(_, _))| match parameter {
@@ -162,9 +218,7 @@ fn operate(mut server: Server, command: &Command, plan: PlanId) -> Result<Seen, 
         Command::Resume => server.resume()?,
         Command::Victim => Reply::Failed(server.fail_as_victim()),
         Command::Commit => {
-            return Ok(server
-                .commit()?
-                .map_or_else(|error| Seen::Error(error.sqlstate.to_owned()), |()| Seen::Ok));
+            return Ok(server.commit()?.map_or_else(failed, |()| Seen::Ok));
         }
         _ => {
             match command {
@@ -180,7 +234,7 @@ fn operate(mut server: Server, command: &Command, plan: PlanId) -> Result<Seen, 
         Reply::Done { rows, .. } => {
             Seen::Rows(rows.iter().map(|row| row.iter().map(spell).collect()).collect())
         }
-        Reply::Failed(error) => Seen::Error(error.sqlstate.to_owned()),
+        Reply::Failed(error) => failed(error),
         Reply::Waits => Seen::Waits,
     })
 }

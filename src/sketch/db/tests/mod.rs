@@ -2,5 +2,7 @@
 
 mod attack;
 mod copy;
+mod generate;
+mod properties;
 mod script;
 mod step;

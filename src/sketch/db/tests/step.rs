@@ -4,9 +4,9 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use crate::sketch::db::Level;
 use crate::sketch::db::scalar::{cast, parse_numeric};
 use crate::sketch::db::types::Type;
+use crate::sketch::db::{Level, PlanId};
 use crate::sketch::value::{Timestamp, Value, fresh};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +24,13 @@ pub enum Command {
     Victim,
     /// `select $1 + $2 <- 1; 2.5`
     Sql(String, Vec<Value>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub session: usize,
+    pub command: Command,
+    pub plan: Option<PlanId>,
 }
 
 const WORDS: [(&str, Command); 10] = [

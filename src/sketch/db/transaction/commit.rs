@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::describe::row_name;
-use super::{Age, Entry, Request, RowId, Session, Version, Work, committed, leave_queue};
+use super::{
+    Age, Awaited, Entry, Request, RowId, Session, Stance, Updates, Version, Work, committed, leave_queue,
+};
 use crate::sketch::db::catalog::Catalog;
 use crate::sketch::db::database::Database;
 
@@ -31,16 +33,18 @@ pub fn publish(catalog: &Catalog, database: &mut Database, work: &Work, others: 
         }
         database.tables[table] = Arc::new(new.into_iter().map(|row| row.values).collect());
         moves.end_void_waits(others);
+        moves.count_outlived(others);
         for other in others.iter_mut() {
             if let Some(snapshot) = &mut other.snapshot {
                 let rows = snapshot.entry(table).or_insert_with(|| old.clone());
-                rows.iter_mut().for_each(|row| moves.follow(row));
+                rows.iter_mut().for_each(|row| moves.follow(row, true));
                 if rows.iter().cloned().eq(committed(database, table)) {
                     snapshot.remove(&table);
                 }
             }
             for work in other.savepoints.iter_mut().chain([&mut other.work]) {
                 moves.rekey(&mut work.locks);
+                moves.rekey(&mut work.outlived);
                 moves.rekey(&mut work.changes);
             }
             moves.tell_waiter(catalog, database, other);
@@ -49,12 +53,35 @@ pub fn publish(catalog: &Catalog, database: &mut Database, work: &Work, others: 
 }
 
 impl Moves {
-    fn follow(&self, row: &mut Version) {
-        if let (true, RowId::Stored(position)) = (row.table == self.table, row.id) {
-            (row.id, row.age) = match self.fates[position] {
-                Some((position, age)) => (RowId::Stored(position), row.age.max(age)),
-                None => (RowId::Gone, Age::Current),
+    fn follow(&self, row: &mut Version, counts: bool) {
+        let (true, RowId::Stored(position)) = (row.table == self.table, row.id) else { return };
+        let Some((position, age)) = self.fates[position] else {
+            (row.id, row.age, row.behind) = (RowId::Gone, Age::Current, Updates::NONE);
+            return;
+        };
+        (row.id, row.age) = (RowId::Stored(position), row.age.max(age));
+        if counts && age != Age::Current {
+            row.behind.add_one();
+        }
+    }
+
+    fn count_outlived(&self, sessions: &mut [Session]) {
+        for (position, fate) in self.fates.iter().enumerate() {
+            let row = (self.table, position);
+            let could_ask = |session: &Session| {
+                session.snapshot.is_some()
+                    || session.awaited().is_some_and(
+                        |awaited| matches!(&awaited.request, Request::Row(request) if request.row() == row),
+                    )
             };
+            if fate.is_some_and(|(_, age)| age == Age::Updated) && sessions.iter().any(could_ask) {
+                let works = sessions
+                    .iter_mut()
+                    .flat_map(|session| session.savepoints.iter_mut().chain([&mut session.work]));
+                works
+                    .filter(|work| work.locks.contains_key(&row))
+                    .for_each(|work| work.outlived.entry(row).or_default().add_one());
+            }
         }
     }
 
@@ -74,27 +101,35 @@ impl Moves {
             if let Some(waiting) = &mut sessions[index].waiting
                 && let Request::Row(row) = &waiting.1.request
                 && row.table == self.table
-                && self.fates[row.position].is_none_or(|(_, age)| row.ends_at.is_some_and(|end| age >= end))
+                && self.fates[row.position]
+                    .is_none_or(|(_, age)| row.stance == Stance::Restarts && age == Age::Rekeyed)
             {
                 let leaver =
-                    std::mem::replace(&mut waiting.1, super::Awaited { request: Request::Nothing, place: 0 });
+                    std::mem::replace(&mut waiting.1, Awaited { request: Request::Nothing, place: 0 });
                 leave_queue(sessions, &leaver);
             }
         }
     }
 
     fn tell_waiter(&self, catalog: &Catalog, database: &Database, session: &mut Session) {
+        let has_snapshot = session.snapshot.is_some();
         let Some((progress, awaited)) = session.waiting.as_deref_mut() else { return };
-        progress.views.values_mut().flatten().for_each(|row| self.follow(row));
+        progress.views.values_mut().flatten().for_each(|row| self.follow(row, has_snapshot));
         for entry in &mut progress.journal {
             if let Entry::Rows(rows) = entry {
-                rows.iter_mut().for_each(|row| self.follow(row));
+                rows.iter_mut().for_each(|row| self.follow(row, has_snapshot));
             }
         }
         if let Request::Row(row) = &mut awaited.request
             && row.table == self.table
-            && let Some((position, _)) = self.fates[row.position]
+            && let Some((position, age)) = self.fates[row.position]
         {
+            if age != Age::Current {
+                row.behind.add_one();
+            }
+            if row.stance == Stance::Fails && age >= row.mode.stale_at() {
+                row.stance = Stance::Doomed;
+            }
             row.position = position;
             row.name = row_name(&catalog.tables[self.table], &database.tables[self.table][position]);
         }

@@ -1,6 +1,6 @@
 //! Who waits for whom.
 
-use super::{AdvisoryLock, Key, Session};
+use super::{AdvisoryLock, Age, Key, Session, Updates};
 use crate::sketch::db::Schema;
 use crate::sketch::value::Value;
 
@@ -22,6 +22,11 @@ impl RowLock {
         }
     }
 
+    /// From which age on a version cannot be locked in this way.
+    pub fn stale_at(self) -> Age {
+        if self == Self::KeyShare { Age::Rekeyed } else { Age::Updated }
+    }
+
     pub fn clause(self) -> &'static str {
         match self {
             Self::KeyShare => "for key share",
@@ -32,13 +37,31 @@ impl RowLock {
     }
 }
 
+/// What a waiter does about an update of its row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Stance {
+    /// It goes on to the new version.
+    Follows,
+    /// An upsert looks for a conflict again.
+    Restarts,
+    /// It has a snapshot, and will fail.
+    Fails,
+    /// That has happened, but it first waits for those who still lock the old version.
+    Doomed,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct RowRequest {
     pub table: usize,
     pub position: usize,
     pub mode: RowLock,
-    /// The weakest update of the row after which it no longer wants the lock.
-    pub ends_at: Option<super::Age>,
+    pub stance: Stance,
+    /// How many commits have updated the row since the version that it asked for.
+    pub behind: Updates,
+    /// A locking `select` that meets any other lock also locks the next version, even if it must then fail.
+    pub locks_next: bool,
+    /// It waits in line, rather than for a transaction alone.
+    pub queues: bool,
     /// What names the row, for people.
     pub name: Vec<Value>,
 }
@@ -58,6 +81,26 @@ pub struct Awaited {
     pub request: Request,
     /// How many that wait for the same thing came earlier.
     pub place: usize,
+}
+
+impl RowRequest {
+    pub fn row(&self) -> (usize, usize) {
+        (self.table, self.position)
+    }
+
+    pub fn conflicts_with_holder(&self, holder: &Session) -> bool {
+        holder.work.locks.get(&self.row()).is_some_and(|held| held.conflicts_with(self.mode))
+    }
+
+    /// Whether it waits for `holder` on the version that it asked for, rather than on a later one.
+    pub fn is_blocked_on_own_version(&self, holder: &Session) -> bool {
+        self.conflicts_with_holder(holder) && holder.work.locks_version(self.row(), self.behind)
+    }
+
+    pub fn is_blocked_by(&self, holder: &Session) -> bool {
+        let wants_newest = self.stance != Stance::Doomed || self.locks_next && self.behind == Updates::ONE;
+        if wants_newest { self.conflicts_with_holder(holder) } else { self.is_blocked_on_own_version(holder) }
+    }
 }
 
 impl Request {
@@ -82,11 +125,7 @@ impl Request {
 
     pub fn is_blocked_by(&self, holder: &Session) -> bool {
         match self {
-            Self::Row(row) => holder
-                .work
-                .locks
-                .get(&(row.table, row.position))
-                .is_some_and(|held| held.conflicts_with(row.mode)),
+            Self::Row(row) => row.is_blocked_by(holder),
             Self::Key(key) => holder.work.keys.contains(key),
             Self::Advisory(lock) => holder.work.advisory.iter().any(|held| held.conflicts_with(lock)),
             Self::Nothing => false,
@@ -94,9 +133,9 @@ impl Request {
     }
 
     /// One who already holds a weaker lock passes the queue, which may be waiting for that very lock.
-    pub fn is_upgrade_for(&self, session: &Session) -> bool {
+    pub fn passes_queue(&self, session: &Session) -> bool {
         match self {
-            Self::Row(row) => session.work.locks.contains_key(&(row.table, row.position)),
+            Self::Row(row) => !row.queues,
             Self::Advisory(lock) => session.work.advisory.iter().any(|held| held.key == lock.key),
             Self::Key(_) | Self::Nothing => false,
         }
@@ -129,20 +168,32 @@ fn holders(sessions: &[&Session], me: usize) -> Vec<usize> {
 }
 
 fn earlier_waiters(sessions: &[&Session], me: usize) -> Vec<usize> {
-    let Some(mine) = sessions[me].awaited().filter(|mine| !mine.request.is_upgrade_for(sessions[me])) else {
+    let Some(mine) = sessions[me].awaited().filter(|mine| !mine.request.passes_queue(sessions[me])) else {
         return Vec::new();
     };
-    let is_ahead = |other: &Session| {
-        other.awaited().is_some_and(|theirs| {
-            let is_upgrade = theirs.request.is_upgrade_for(other);
-            theirs.request.conflicts_with(&mine.request)
-                && match mine.request {
-                    Request::Advisory(_) => theirs.place < mine.place || is_upgrade,
-                    _ => theirs.place < mine.place && !is_upgrade,
-                }
-        })
+    let is_ahead = |&other: &usize| {
+        let Some(theirs) = sessions[other]
+            .awaited()
+            .filter(|theirs| other != me && theirs.request.conflicts_with(&mine.request))
+        else {
+            return false;
+        };
+        let (is_earlier, passes) = (theirs.place < mine.place, theirs.request.passes_queue(sessions[other]));
+        let blockers = holders(sessions, other);
+        // Whoever can go on does so in order of arrival.
+        let goes_first = is_earlier && blockers.is_empty();
+        match (&theirs.request, &mine.request) {
+            (Request::Advisory(_), _) => is_earlier || passes,
+            // Each version of a row has a queue of its own.
+            (Request::Row(theirs), Request::Row(mine)) => {
+                let stays = theirs.stance == Stance::Doomed
+                    || blockers.iter().any(|&holder| theirs.is_blocked_on_own_version(sessions[holder]));
+                goes_first || is_earlier && !passes && theirs.behind == mine.behind && stays
+            }
+            _ => goes_first,
+        }
     };
-    (0..sessions.len()).filter(|&other| is_ahead(sessions[other])).collect()
+    (0..sessions.len()).filter(is_ahead).collect()
 }
 
 fn waits_for(sessions: &[&Session], from: usize, goal: usize) -> bool {
@@ -163,11 +214,8 @@ fn waits_for(sessions: &[&Session], from: usize, goal: usize) -> bool {
 pub fn blockers(_schema: &Schema, sessions: &[&Session], me: usize) -> Vec<usize> {
     let mut blockers = holders(sessions, me);
     let mut ahead = earlier_waiters(sessions, me);
-    match sessions[me].awaited().map(|awaited| &awaited.request) {
-        // Those who want a key all wait for its holder, and not for each other.
-        Some(Request::Key(_)) if !blockers.is_empty() => ahead.clear(),
-        Some(Request::Advisory(_)) => ahead.retain(|&waiter| !waits_for(sessions, waiter, me)),
-        _ => {}
+    if sessions[me].awaited().is_some_and(|awaited| matches!(awaited.request, Request::Advisory(_))) {
+        ahead.retain(|&waiter| !waits_for(sessions, waiter, me));
     }
     blockers.append(&mut ahead);
     blockers.sort_unstable();

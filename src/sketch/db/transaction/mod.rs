@@ -16,7 +16,7 @@ pub(super) use commit::publish;
 pub(super) use describe::row_name;
 pub use describe::{RowChange, awaited, held, uncommitted};
 pub use locks::blockers;
-pub(super) use locks::{Awaited, Request, RowLock, RowRequest, join_queue, leave_queue};
+pub(super) use locks::{Awaited, Request, RowLock, RowRequest, Stance, join_queue, leave_queue};
 pub(super) use serializable::{Dependencies, Read, is_doomed, may_fail, tell_of_commit, tell_of_reads};
 pub(super) use work::{AdvisoryLock, Key, Work};
 
@@ -51,18 +51,33 @@ pub(super) enum Age {
     Rekeyed,
 }
 
+/// A number of commits. It stops growing, so that a loop of updates gives finitely many states.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Updates(u8);
+
+impl Updates {
+    pub const NONE: Self = Self(0);
+    pub const ONE: Self = Self(1);
+
+    fn add_one(&mut self) {
+        self.0 = (self.0 + 1).min(3);
+    }
+}
+
 /// A row as some snapshot shows it, and the way to its newest version.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Version {
     pub table: usize,
     pub id: RowId,
     pub age: Age,
+    /// How many commits have updated the row since. Kept only above read committed.
+    pub behind: Updates,
     pub values: Tuple,
 }
 
 impl Version {
     pub fn current(table: usize, id: RowId, values: Tuple) -> Self {
-        Self { table, id, age: Age::Current, values }
+        Self { table, id, age: Age::Current, behind: Updates::NONE, values }
     }
 }
 
@@ -120,22 +135,9 @@ impl Session {
         }
     }
 
-    pub fn level(&self) -> Level {
-        self.level
-    }
-
-    /// No statement has run. Such a session holds nothing, and no other can affect it.
-    pub fn is_unused(&self) -> bool {
-        !self.is_used
-    }
-
     /// Sets `now()`. The caller does so before the first statement, if any statement may read the clock.
     pub fn set_clock(&mut self, now: Timestamp) {
         self.now = Some(now);
-    }
-
-    pub fn clock(&self) -> Option<Timestamp> {
-        self.now
     }
 
     /// PostgreSQL refuses this in an aborted transaction, so the caller asks [`Self::is_aborted`] first.

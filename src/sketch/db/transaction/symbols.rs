@@ -39,7 +39,7 @@ impl HoldsSymbols for Session {
 
 impl HoldsSymbols for Work {
     fn visit_symbols(&mut self, visit: Visit<'_>) {
-        let Self { locks: _, changes, inserts, keys, advisory } = self;
+        let Self { locks: _, outlived: _, changes, inserts, keys, advisory } = self;
         changes.values_mut().for_each(|change| change.values.visit_symbols(visit));
         inserts.iter_mut().for_each(|(_, values)| values.visit_symbols(visit));
         keys.iter_mut().for_each(|key| key.values.visit_symbols(visit));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{RowId, RowLock, Version};
+use super::{RowId, RowLock, Updates, Version};
 use crate::sketch::db::Tables;
 use crate::sketch::db::catalog::{ADVISORY_LOCKS, Catalog, bit};
 use crate::sketch::db::database::Tuple;
@@ -12,6 +12,9 @@ use crate::sketch::value::Value;
 pub struct Work {
     /// By table and position. Each changed row has one.
     pub locks: BTreeMap<(usize, usize), RowLock>,
+    /// For a row that it shares the key of: how many commits have updated it since the first version that it locked.
+    /// Commits count only while someone waits for the row or has a snapshot, and so could want an old version.
+    pub outlived: BTreeMap<(usize, usize), Updates>,
     pub changes: BTreeMap<(usize, usize), Change>,
     /// Each with its table. One that is deleted again is `None` until the statement ends.
     pub inserts: Vec<(usize, Option<Tuple>)>,
@@ -28,6 +31,8 @@ pub struct Change {
     pub values: Option<Tuple>,
     /// It was made under the strongest lock.
     pub rekeys: bool,
+    /// So was the transaction's first change of the row.
+    pub first_rekeys: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -64,6 +69,11 @@ impl Work {
         tables.fold(if self.advisory.is_empty() { 0 } else { ADVISORY_LOCKS }, |all, table| all | bit(table))
     }
 
+    /// Whether it has a lock on the version of a row that is so many updates old.
+    pub fn locks_version(&self, row: (usize, usize), behind: Updates) -> bool {
+        self.locks.contains_key(&row) && self.outlived.get(&row).copied().unwrap_or_default() >= behind
+    }
+
     /// Whether it did not hold the key yet.
     pub fn hold_key(&mut self, key: Key) -> bool {
         insert_sorted(&mut self.keys, key)
@@ -87,7 +97,9 @@ impl Work {
         match id {
             RowId::Stored(position) => {
                 let rekeys = self.locks[&(table, position)] == RowLock::Update;
-                self.changes.insert((table, position), Change { values, rekeys });
+                let first_rekeys =
+                    self.changes.get(&(table, position)).map_or(rekeys, |change| change.first_rekeys);
+                self.changes.insert((table, position), Change { values, rekeys, first_rekeys });
             }
             RowId::Own(index) => self.inserts[index].1 = values,
             RowId::Gone => unreachable!("a locked row cannot be gone"),

@@ -1,22 +1,17 @@
 //! Runs steps on both databases, and keeps each state of ours that explains all that PostgreSQL has done.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use itertools::Itertools;
 
 use super::real::Real;
 use crate::sketch::db::tests::copy::{Copy, SESSIONS};
-use crate::sketch::db::tests::step::{Command, Seen, spell};
+use crate::sketch::db::tests::generate::Player;
+use crate::sketch::db::tests::step::{Command, Seen, Step, spell};
 use crate::sketch::db::types::Type;
-use crate::sketch::db::{Parameter, PlanId, Schema};
+use crate::sketch::db::{Level, Parameter, PlanId, Schema};
 use crate::sketch::value::Value;
-
-#[derive(Clone, Debug)]
-pub struct Step {
-    pub session: usize,
-    pub command: Command,
-    pub plan: Option<PlanId>,
-}
 
 type Answers = BTreeMap<usize, Seen>;
 
@@ -31,12 +26,14 @@ pub fn count(tally: &mut Tally, what: &str) {
 #[derive(Clone)]
 struct Way {
     copy: Copy,
-    script: Vec<(usize, &'static str, Command, Seen)>,
+    script: Vec<Rc<(usize, &'static str, Command, Seen)>>,
 }
 
 pub enum Stopped {
     /// A value grew past one of our limits.
     Limit,
+    /// We count all rows that a join, a subquery or a `limit` looks at as read, and PostgreSQL's plan read fewer.
+    WiderRead,
     /// As a script. `is_race` if several sessions ran at once in PostgreSQL.
     Difference { script: String, is_race: bool },
 }
@@ -48,6 +45,8 @@ pub struct Comparison<'a> {
     /// Whether the order of each session's rows is fixed.
     is_ordered: [bool; SESSIONS],
     is_race: bool,
+    /// Whether a serializable transaction has run a statement whose reads depend on its plan.
+    has_wide_read: bool,
     pub steps: Vec<Step>,
     pub tally: Tally,
 }
@@ -78,32 +77,148 @@ fn text(schema: &Schema, step: &Step) -> String {
 impl<'a> Comparison<'a> {
     pub fn new(schema: &'a Schema, start: &Copy, real: &'a mut Real) -> Self {
         let ways = vec![Way { copy: start.clone(), script: Vec::new() }];
-        Self { schema, real, ways, is_ordered: [false; SESSIONS], is_race: false, steps: Vec::new(), tally: Tally::new() }
+        Self {
+            schema,
+            real,
+            ways,
+            is_ordered: [false; SESSIONS],
+            is_race: false,
+            has_wide_read: false,
+            steps: Vec::new(),
+            tally: Tally::new(),
+        }
     }
 
-    pub fn copy(&self) -> &Copy {
+    /// What a command can lead to.
+    fn outcomes(
+        &self,
+        way: &Way,
+        session: usize,
+        command: &Command,
+        plan: Option<PlanId>,
+    ) -> Vec<(Way, Seen)> {
+        let mut outcomes = Vec::new();
+        for fails in [false, true] {
+            let mut way = way.clone();
+            way.copy.choices.fails = fails;
+            let seen = way.copy.step(self.schema, session, command, plan);
+            let was_asked = std::mem::take(&mut way.copy.choices.was_asked);
+            way.script.push(Rc::new((
+                session,
+                if fails {
+                    "!"
+                } else if was_asked {
+                    "?"
+                } else {
+                    ""
+                },
+                command.clone(),
+                seen.clone(),
+            )));
+            outcomes.push((way, seen));
+            if !was_asked {
+                break;
+            }
+        }
+        outcomes
+    }
+
+    fn agree(&self, session: usize, ours: &Seen, theirs: &Seen) -> bool {
+        match (ours, theirs) {
+            (Seen::Rows(ours), Seen::Rows(theirs)) if !self.is_ordered[session] => {
+                ours.iter().sorted().eq(theirs.iter().sorted())
+            }
+            _ => ours == theirs,
+        }
+    }
+
+    /// `session` has just seen `seen`. Lets waiters go on, and adds each end at which all `answers` are explained.
+    fn explain(
+        &self,
+        way: Way,
+        session: usize,
+        seen: &Seen,
+        mut answers: Answers,
+        in_any_order: bool,
+        ends: &mut Vec<Way>,
+    ) {
+        if *seen != Seen::Waits
+            && !answers.remove(&session).is_some_and(|answer| self.agree(session, seen, &answer))
+        {
+            return;
+        }
+        let mut is_end = answers.is_empty();
+        for waiter in (0..SESSIONS).filter(|&waiter| way.copy.is_waiting(waiter)) {
+            let (is_ready, is_deadlocked) = (
+                way.copy.blockers(self.schema, waiter).is_empty(),
+                way.copy.is_deadlocked(self.schema, waiter),
+            );
+            is_end &= !is_ready && !is_deadlocked;
+            let commands = [
+                (Command::Resume, is_ready || in_any_order && way.copy.waits_only_in_line(waiter)),
+                (Command::Victim, is_deadlocked),
+            ];
+            for (command, _) in commands.iter().filter(|(_, is_possible)| *is_possible) {
+                for (next, seen) in self
+                    .outcomes(&way, waiter, command, None)
+                    .into_iter()
+                    .filter(|(next, _)| next.copy.sessions != way.copy.sessions)
+                {
+                    self.explain(next, waiter, &seen, answers.clone(), in_any_order, ends);
+                }
+            }
+        }
+        if is_end && ends.iter().all(|end| end.copy != way.copy) {
+            ends.push(way);
+        }
+    }
+
+    fn settled(&self, mut way: Way) -> Way {
+        while let Some(waiter) = (0..SESSIONS)
+            .find(|&waiter| way.copy.is_waiting(waiter) && way.copy.blockers(self.schema, waiter).is_empty())
+        {
+            way = self.outcomes(&way, waiter, &Command::Resume, None).remove(0).0;
+        }
+        way
+    }
+
+    fn report(&self, way: &Way, answers: &Answers) -> String {
+        let name = |session: usize| char::from(b'a' + session as u8);
+        let line = |(session, mark, command, seen): &(usize, &str, Command, Seen)| {
+            format!("{}{mark}: {command} => {seen}", name(*session)).replace(" => ok", "")
+        };
+        let answered = answers.iter().map(|(session, seen)| format!("{} => {seen}", name(*session)));
+        let theirs = answered
+            .chain(self.real.busy.iter().map(|session| format!("{} waits", name(*session))))
+            .join(", ");
+        format!("{}\nBUT IN POSTGRESQL, {theirs}", way.script.iter().map(|step| line(step)).join("\n"))
+    }
+}
+
+impl Player for Comparison<'_> {
+    type Stop = Stopped;
+
+    fn copy(&self) -> &Copy {
         &self.ways[0].copy
     }
 
-    /// Whether the command makes sense now. Shrinking leaves some that do not.
-    pub fn allows(&self, step: &Step) -> bool {
-        match (&step.command, &self.copy().sessions[step.session]) {
-            (command, None) => matches!(command, Command::Begin(_) | Command::Sql(..)),
-            (_, Some(session)) if session.is_waiting() => false,
-            (Command::Begin(_) | Command::Resume | Command::Victim, _) => false,
-            (Command::Savepoint, Some(session)) => !session.is_aborted(),
-            (Command::Release, Some(session)) => !session.is_aborted() && !session.savepoints.is_empty(),
-            (Command::Undo, Some(session)) => !session.savepoints.is_empty(),
-            _ => true,
-        }
-    }
-
-    pub fn run(&mut self, step: &Step) -> Result<(), Stopped> {
+    fn run(&mut self, step: &Step) -> Result<(), Stopped> {
         self.steps.push(step.clone());
         if let Command::Sql(sql, _) = &step.command {
-            self.is_ordered[step.session] = sql.starts_with("select") && sql.rsplit(')').next().is_some_and(|end| end.contains("order by"));
+            let is_serializable = self.copy().sessions[step.session]
+                .as_ref()
+                .is_some_and(|session| session.level == Level::Serializable);
+            let sources = sql.split(' ').filter(|word| ["t0", "t1", "t2"].contains(word)).count();
+            self.has_wide_read |= is_serializable
+                && (sources > 1 || ["limit", "exists", "min(", "max("].iter().any(|word| sql.contains(word)));
+            self.is_ordered[step.session] = sql.starts_with("select")
+                && sql.rsplit(')').next().is_some_and(|end| end.contains("order by"));
         }
-        let firsts = self.ways.iter().flat_map(|way| self.outcomes(way, step.session, &step.command, step.plan)).collect_vec();
+        let firsts = self
+            .ways
+            .iter()
+            .flat_map(|way| self.outcomes(way, step.session, &step.command, step.plan))
+            .collect_vec();
         let expected = firsts[0].1.clone();
         if matches!(&expected, Seen::Refused(reason) if reason.contains("38 digits")) {
             return Err(Stopped::Limit);
@@ -113,7 +228,8 @@ impl<'a> Comparison<'a> {
         if let (None, Some(seen @ Seen::Count(_))) = (step.plan, answers.get_mut(&step.session)) {
             *seen = Seen::Ok;
         }
-        self.is_race |= waiters > 1 || waiters == 1 && answers.values().any(|seen| *seen == Seen::Error("40P01".to_owned()));
+        self.is_race |= waiters > 1
+            || waiters == 1 && answers.values().any(|seen| *seen == Seen::Error("40P01".to_owned()));
         let mut ways = Vec::new();
         for in_any_order in [false, true] {
             for (way, seen) in &firsts {
@@ -127,76 +243,33 @@ impl<'a> Comparison<'a> {
                 if in_any_order || waiters < 2 {
                     break;
                 }
-                firsts.iter().for_each(|(way, seen)| self.explain(way.clone(), step.session, seen, answers.clone(), true, &mut ways));
+                firsts.iter().for_each(|(way, seen)| {
+                    self.explain(way.clone(), step.session, seen, answers.clone(), true, &mut ways)
+                });
                 break;
             }
         }
         if ways.is_empty() {
-            return Err(Stopped::Difference { script: self.report(firsts[0].0.clone(), &answers), is_race: self.is_race });
+            let way = self.settled(firsts[0].0.clone());
+            let failure = Seen::Error("40001".to_owned());
+            let fails_alone = |(session, _, _, seen): &(usize, _, _, Seen)| {
+                *seen == failure && answers.get(session) != Some(&failure)
+            };
+            if self.has_wide_read
+                && way.copy.last_error.contains("dependencies")
+                && way.script[self.ways[0].script.len()..].iter().any(|step| fails_alone(step))
+            {
+                return Err(Stopped::WiderRead);
+            }
+            return Err(Stopped::Difference { script: self.report(&way, &answers), is_race: self.is_race });
         }
         count(&mut self.tally, "steps");
-        for (_, mark, _, seen) in &ways[0].script[self.ways[0].script.len().min(ways[0].script.len())..] {
+        for (_, mark, _, seen) in ways[0].script.iter().skip(self.ways[0].script.len()).map(|step| &**step) {
             if matches!(seen, Seen::Error(_) | Seen::Waits) {
                 count(&mut self.tally, &format!("{seen}{}", if *mark == "!" { ", by choice" } else { "" }));
             }
         }
         self.ways = ways;
         Ok(())
-    }
-
-    /// What a command can lead to.
-    fn outcomes(&self, way: &Way, session: usize, command: &Command, plan: Option<PlanId>) -> Vec<(Way, Seen)> {
-        let mut outcomes = Vec::new();
-        for fails in [false, true] {
-            let mut way = way.clone();
-            way.copy.choices.fails = fails;
-            let seen = way.copy.step(self.schema, session, command, plan);
-            let was_asked = std::mem::take(&mut way.copy.choices.was_asked);
-            way.script.push((session, if fails { "!" } else if was_asked { "?" } else { "" }, command.clone(), seen.clone()));
-            outcomes.push((way, seen));
-            if !was_asked {
-                break;
-            }
-        }
-        outcomes
-    }
-
-    fn agree(&self, session: usize, ours: &Seen, theirs: &Seen) -> bool {
-        match (ours, theirs) {
-            (Seen::Rows(ours), Seen::Rows(theirs)) if !self.is_ordered[session] => ours.iter().sorted().eq(theirs.iter().sorted()),
-            _ => ours == theirs,
-        }
-    }
-
-    /// `session` has just seen `seen`. Lets waiters go on, and adds each end at which all `answers` are explained.
-    fn explain(&self, way: Way, session: usize, seen: &Seen, mut answers: Answers, in_any_order: bool, ends: &mut Vec<Way>) {
-        if *seen != Seen::Waits && !answers.remove(&session).is_some_and(|answer| self.agree(session, seen, &answer)) {
-            return;
-        }
-        let mut is_end = answers.is_empty();
-        for waiter in (0..SESSIONS).filter(|&waiter| way.copy.is_waiting(waiter)) {
-            let (is_ready, is_deadlocked) = (way.copy.blockers(self.schema, waiter).is_empty(), way.copy.is_deadlocked(self.schema, waiter));
-            is_end &= !is_ready && !is_deadlocked;
-            let commands = [(Command::Resume, is_ready || in_any_order && way.copy.waits_only_in_line(waiter)), (Command::Victim, is_deadlocked)];
-            for (command, _) in commands.iter().filter(|(_, is_possible)| *is_possible) {
-                for (next, seen) in self.outcomes(&way, waiter, command, None).into_iter().filter(|(next, _)| next.copy.sessions != way.copy.sessions) {
-                    self.explain(next, waiter, &seen, answers.clone(), in_any_order, ends);
-                }
-            }
-        }
-        if is_end && ends.iter().all(|end| end.copy != way.copy) {
-            ends.push(way);
-        }
-    }
-
-    fn report(&self, mut way: Way, answers: &Answers) -> String {
-        while let Some(waiter) = (0..SESSIONS).find(|&waiter| way.copy.is_waiting(waiter) && way.copy.blockers(self.schema, waiter).is_empty()) {
-            way = self.outcomes(&way, waiter, &Command::Resume, None).remove(0).0;
-        }
-        let name = |session: usize| char::from(b'a' + session as u8);
-        let line = |(session, mark, command, seen): &(usize, &str, Command, Seen)| format!("{}{mark}: {command} => {seen}", name(*session)).replace(" => ok", "");
-        let answered = answers.iter().map(|(session, seen)| format!("{} => {seen}", name(*session)));
-        let theirs = answered.chain(self.real.busy.iter().map(|session| format!("{} waits", name(*session)))).join(", ");
-        format!("{}\nBUT IN POSTGRESQL, {theirs}", way.script.iter().map(line).join("\n"))
     }
 }

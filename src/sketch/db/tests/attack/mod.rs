@@ -1,24 +1,21 @@
 //! Attacks our database with a real one: docs/internals/postgresql.md.
 
 mod compare;
-mod expressions;
+
 mod real;
-mod schedule;
-mod schemas;
-mod statements;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use compare::{Comparison, Step, Stopped, Tally, count};
+use compare::{Comparison, Stopped, Tally, count};
 use fastrand::Rng;
 use itertools::Itertools;
 use real::Real;
-use schemas::Design;
 
 use super::copy::{Copy, SESSIONS, load, prepare};
+use super::generate::{Design, Player, play, statement};
 use super::script::{SCRIPTS, cases};
-use super::step::{Command, Seen};
+use super::step::{Command, Seen, Step};
 use crate::sketch::db::Schema;
 
 const SCHEDULES_PER_SCHEMA: u64 = 100;
@@ -26,11 +23,13 @@ const SCHEDULES_PER_SCHEMA: u64 = 100;
 const REPEATS: usize = 5;
 
 fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+    std::env::var(name)
+        .map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
 fn url() -> String {
-    std::env::var("DATABASE_URL").expect("DATABASE_URL must name a throwaway server, as examples/postgres.sh makes")
+    std::env::var("DATABASE_URL")
+        .expect("DATABASE_URL must name a throwaway server, as examples/postgres.sh makes")
 }
 
 /// One schema, in both databases.
@@ -45,15 +44,21 @@ struct Arena<'a> {
 impl<'a> Arena<'a> {
     fn new(real: &'a mut Real, text: &str, reset: String) -> Self {
         let (schema, start) = load(text).unwrap_or_else(|reason| panic!("{reason}\n{text}"));
-        let seen = real.ask(&format!("drop schema if exists public, app cascade; create schema public; {text}"));
+        let seen =
+            real.ask(&format!("drop schema if exists public, app cascade; create schema public; {text}"));
         assert!(!matches!(seen, Seen::Error(_)), "{seen}\n{text}");
         Self { real, schema, start, reset }
     }
 
-    fn compare(&mut self, play: impl FnOnce(&mut Comparison) -> Result<(), Stopped>) -> (Result<(), Stopped>, Vec<Step>, Tally) {
+    fn compare(
+        &mut self,
+        play: impl FnOnce(&mut Comparison) -> Result<(), Stopped>,
+    ) -> (Result<(), Stopped>, Vec<Step>, Tally) {
         let mut comparison = Comparison::new(&self.schema, &self.start, self.real);
         let result = play(&mut comparison);
-        let open = (0..SESSIONS).filter(|&session| result.is_err() || comparison.copy().sessions[session].is_some()).collect();
+        let open = (0..SESSIONS)
+            .filter(|&session| result.is_err() || comparison.copy().sessions[session].is_some())
+            .collect();
         let Comparison { steps, tally, .. } = comparison;
         self.real.roll_back(open);
         assert!(!matches!(self.real.ask(&self.reset), Seen::Error(_)), "{}", self.reset);
@@ -61,7 +66,11 @@ impl<'a> Arena<'a> {
     }
 
     fn replay(&mut self, steps: &[Step]) -> (Result<(), Stopped>, Vec<Step>) {
-        let (result, steps, _) = self.compare(|comparison| steps.iter().try_for_each(|step| if comparison.allows(step) { comparison.run(step) } else { Ok(()) }));
+        let (result, steps, _) = self.compare(|comparison| {
+            steps.iter().try_for_each(|step| {
+                if comparison.copy().allows(step) { comparison.run(step) } else { Ok(()) }
+            })
+        });
         (result, steps)
     }
 
@@ -69,7 +78,9 @@ impl<'a> Arena<'a> {
     fn difference(&mut self, steps: &[Step]) -> Option<(String, Vec<Step>)> {
         let mut found = None;
         for _ in 0..REPEATS {
-            let (Err(Stopped::Difference { script, is_race }), steps) = self.replay(steps) else { return None };
+            let (Err(Stopped::Difference { script, is_race }), steps) = self.replay(steps) else {
+                return None;
+            };
             found = Some((script, steps));
             if !is_race {
                 break;
@@ -83,9 +94,14 @@ impl<'a> Arena<'a> {
         let mut smallest = self.difference(steps)?;
         loop {
             let steps = &smallest.1;
-            let by_session = (0..SESSIONS).map(|session| steps.iter().filter(|step| step.session != session).cloned().collect_vec());
+            let by_session = (0..SESSIONS)
+                .map(|session| steps.iter().filter(|step| step.session != session).cloned().collect_vec());
             let by_step = (0..steps.len()).rev().map(|at| [&steps[..at], &steps[at + 1..]].concat());
-            match by_session.chain(by_step).filter(|fewer| fewer.len() < steps.len()).find_map(|fewer| self.difference(&fewer)) {
+            match by_session
+                .chain(by_step)
+                .filter(|fewer| fewer.len() < steps.len())
+                .find_map(|fewer| self.difference(&fewer))
+            {
                 Some(smaller) => smallest = smaller,
                 None => return Some(smallest.0),
             }
@@ -117,17 +133,21 @@ fn attack_schema(real: &mut Real, seed: u64, tally: &mut Tally) -> Result<(), St
     }
     for round in 0..SCHEDULES_PER_SCHEMA {
         for _ in 0..if round == 0 { 30 } else { 4 } {
-            let step = arena.admit(statements::statement(&design, rng)).map_err(describe)?;
+            let step = arena.admit(statement(&design, rng)).map_err(describe)?;
             count(tally, if step.is_some() { "statements" } else { "statements that both refuse" });
             pool.extend(step);
         }
         let rng = &mut rng.fork();
         let recent = &pool[pool.len().saturating_sub(40)..];
-        let (result, steps, met) = arena.compare(|comparison| schedule::play(comparison, &design, recent, &endings, rng));
+        let (result, steps, met) = arena.compare(|comparison| {
+            play(comparison, &design, recent, rng)?;
+            endings.iter().try_for_each(|step| comparison.run(step))
+        });
         met.into_iter().for_each(|(what, times)| *tally.entry(what).or_default() += times);
         count(tally, "schedules");
         match result {
             Ok(()) => {}
+            Err(Stopped::WiderRead) => count(tally, "schedules cut short by a wider serializable read"),
             Err(Stopped::Limit) => count(tally, "schedules cut short by a limit"),
             Err(Stopped::Difference { script, is_race }) => match arena.shrink(&steps) {
                 Some(script) => return Err(describe(script)),
@@ -161,7 +181,9 @@ fn generated_schedules_run_as_on_postgresql() {
         }
         tally.into_iter().for_each(|(what, times)| *total.lock().unwrap().entry(what).or_default() += times);
     };
-    std::thread::scope(|scope| (1..=setting("ATTACK_WORKERS", 2)).for_each(|worker| _ = scope.spawn(move || work(worker))));
+    std::thread::scope(|scope| {
+        (1..=setting("ATTACK_WORKERS", 2)).for_each(|worker| _ = scope.spawn(move || work(worker)))
+    });
     total.into_inner().unwrap().iter().for_each(|(what, times)| println!("{times:>9} {what}"));
     assert_eq!(differences.into_inner(), 0, "differences");
 }
@@ -173,7 +195,9 @@ fn the_scripts_run_as_on_postgresql() {
     for case in SCRIPTS.iter().filter(|(name, _)| *name != "refused").flat_map(|(_, script)| cases(script)) {
         let mut arena = Arena::new(&mut real, &case.schema, String::new());
         let lines = case.lines.iter().filter(|line| !line.expected.starts_with("refused"));
-        let steps = lines.map(|line| Step { session: line.session, ..arena.admit(line.command.clone()).unwrap().unwrap() }).collect_vec();
+        let steps = lines
+            .map(|line| Step { session: line.session, ..arena.admit(line.command.clone()).unwrap().unwrap() })
+            .collect_vec();
         if let (Err(Stopped::Difference { script, .. }), _) = arena.replay(&steps) {
             differences.push(format!("== {}\n{script}", case.name));
         }

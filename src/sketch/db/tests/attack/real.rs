@@ -12,7 +12,8 @@ use crate::sketch::db::tests::step::Seen;
 
 /// Which rows a statement has locked when it waits depends on the order of its scan. These settings, with a
 /// condition on `id`, make that the order of the primary key.
-const SETTINGS: &str = "set enable_seqscan = off; set enable_bitmapscan = off; set enable_hashagg = off; set jit = off;
+const SETTINGS: &str =
+    "set enable_seqscan = off; set enable_bitmapscan = off; set enable_hashagg = off; set jit = off;
     set deadlock_timeout = '2ms'; set timezone = 'UTC'; set client_min_messages = error";
 
 struct Connection {
@@ -35,13 +36,20 @@ fn answer(client: &mut Client, text: &str) -> Seen {
     let messages = match client.simple_query(text) {
         Ok(messages) => messages,
         // From version 18 on, `restrict` has a code of its own.
-        Err(error) => return Seen::Error(error.code().unwrap_or_else(|| panic!("{error}")).code().replace("23001", "23503")),
+        Err(error) => {
+            let sqlstate = error.code().unwrap_or_else(|| panic!("{error}")).code().replace("23001", "23503");
+            // An error is sent before the locks are let go.
+            client.simple_query("").unwrap();
+            return Seen::Error(sqlstate);
+        }
     };
     let (mut rows, mut count) = (None, 0);
     for message in messages {
         match message {
             SimpleQueryMessage::RowDescription(_) => rows = Some(Vec::new()),
-            SimpleQueryMessage::Row(row) => rows.get_or_insert_default().push((0..row.len()).map(|at| row.get(at).unwrap_or("null").to_owned()).collect()),
+            SimpleQueryMessage::Row(row) => rows
+                .get_or_insert_default()
+                .push((0..row.len()).map(|at| row.get(at).unwrap_or("null").to_owned()).collect()),
             SimpleQueryMessage::CommandComplete(changed) => count = changed,
             _ => {}
         }
@@ -53,7 +61,11 @@ impl Real {
     pub fn open(url: &str, worker: u64) -> Self {
         let config: Config = url.parse().unwrap();
         let name = format!("disproof_attack_{}_{worker}", std::process::id());
-        config.connect(NoTls).unwrap().batch_execute(&format!("create database {name} template template0 locale 'C'")).unwrap();
+        config
+            .connect(NoTls)
+            .unwrap()
+            .batch_execute(&format!("create database {name} template template0 locale 'C'"))
+            .unwrap();
         let connect = || {
             let mut client = config.clone().dbname(&name).connect(NoTls).unwrap();
             client.batch_execute(SETTINGS).unwrap();
@@ -63,7 +75,9 @@ impl Real {
         let connection = |session| {
             let (mut client, answered, (texts, inbox)) = (connect(), answered.clone(), channel::<String>());
             let pid = client.query_one("select pg_backend_pid()", &[]).unwrap().get(0);
-            std::thread::spawn(move || inbox.iter().try_for_each(|text| answered.send((session, answer(&mut client, &text)))));
+            std::thread::spawn(move || {
+                inbox.iter().try_for_each(|text| answered.send((session, answer(&mut client, &text))))
+            });
             Connection { pid, texts }
         };
         let (connections, mut observer) = ((0..SESSIONS).map(connection).collect(), connect());
@@ -101,10 +115,19 @@ impl Real {
     /// Whether each busy session waits, at the end of the line, for an idle one.
     fn is_settled(&mut self) -> bool {
         let pids = self.busy.iter().map(|&session| self.connections[session].pid).collect_vec();
-        let mut look = || self.observer.query(&self.blocking, &[&pids]).unwrap().iter().map(|row| row.get(0)).collect::<Vec<Vec<i32>>>();
+        let mut look = || {
+            self.observer
+                .query(&self.blocking, &[&pids])
+                .unwrap()
+                .iter()
+                .map(|row| row.get(0))
+                .collect::<Vec<Vec<i32>>>()
+        };
         let blockers = look();
         let mut unsettled = pids.iter().zip(&blockers).collect_vec();
-        while let Some(at) = unsettled.iter().position(|(_, blockers)| !blockers.is_empty() && unsettled.iter().all(|(pid, _)| !blockers.contains(pid))) {
+        while let Some(at) = unsettled.iter().position(|(_, blockers)| {
+            !blockers.is_empty() && unsettled.iter().all(|(pid, _)| !blockers.contains(pid))
+        }) {
             unsettled.remove(at);
         }
         // The sessions are not looked at in one instant.
@@ -121,7 +144,9 @@ impl Real {
 
 impl Drop for Real {
     fn drop(&mut self) {
-        let dropped = self.config.connect(NoTls).and_then(|mut client| client.batch_execute(&format!("drop database {} with (force)", self.name)));
+        let dropped = self.config.connect(NoTls).and_then(|mut client| {
+            client.batch_execute(&format!("drop database {} with (force)", self.name))
+        });
         if let Err(error) = dropped {
             eprintln!("the database {} is left: {error}", self.name);
         }

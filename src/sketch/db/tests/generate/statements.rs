@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::expressions::Writer;
+use super::patterns::Writer;
 use super::schemas::Design;
 use crate::sketch::db::tests::step::Command;
 
@@ -88,7 +88,11 @@ pub const KINDS: &[(u32, &str)] = &[
 
 pub fn statement(design: &Design, rng: &mut Rng) -> Command {
     let mut lot = rng.u32(..design.weights.iter().sum::<u32>());
-    let kind = design.weights.iter().position(|weight| lot.checked_sub(*weight).map(|rest| lot = rest).is_none()).unwrap();
+    let kind = design
+        .weights
+        .iter()
+        .position(|weight| lot.checked_sub(*weight).map(|rest| lot = rest).is_none())
+        .unwrap();
     let table = rng.choice(&design.tables).unwrap();
     Writer { design, rng, table }.command(KINDS[kind].1)
 }

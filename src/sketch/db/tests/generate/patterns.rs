@@ -20,7 +20,7 @@ const RULES: &[(&str, &str)] = &[
     // Conditions that cannot fail, and that no index serves.
     (
         "test",
-        "@.n <cmp> <small> ¦ @.n <cmp> <small> ¦ @.n = <small> ¦ @.k + 0 <cmp> <small> ¦ @.p + 0 = <id> ¦ @.b ¦ @.b is not true ¦ \
+        "@.n <cmp> <small> ¦ @.n <cmp> <small> ¦ @.n = <small> ¦ @.k + 0 <cmp> <small> ¦ coalesce(@.p, 0) = <id> ¦ @.b ¦ @.b is not true ¦ \
          @.s || '' <cmp> <word> ¦ @.m::text = <label> ¦ @.k + 0 is <not> null ¦ @.d > 1 ¦ @.n <not> in (<small>, <small>) ¦ @.at < now() ¦ \
          @.at > now() - interval '1 hour' ¦ @.n = any(?[0,1]) ¦ @.n is distinct from @.k ‖ \
          (<test> or <test>) ¦ <test> and <test> ¦ not (<test>)",
@@ -85,7 +85,12 @@ impl Writer<'_> {
         let (mut parts, mut arguments) = (text.split('?'), Vec::new());
         let mut sql = parts.next().unwrap().to_owned();
         for part in parts {
-            let end = part.find(']').filter(|_| part.starts_with('[')).map(|end| end + 1).or(part.find([' ', ',', ')'])).unwrap_or(part.len());
+            let end = part
+                .find(']')
+                .filter(|_| part.starts_with('['))
+                .map(|end| end + 1)
+                .or(part.find([' ', ',', ')', ']']))
+                .unwrap_or(part.len());
             arguments.push(&part[..end]);
             sql += &format!("${}{}", arguments.len(), &part[end..]);
         }
@@ -96,7 +101,8 @@ impl Writer<'_> {
     fn expand(&mut self, patterns: &str, row: &str, depth: u8) -> String {
         let (leaves, branches) = patterns.split_once(" ‖ ").unwrap_or((patterns, ""));
         let patterns = if branches.is_empty() || self.rng.u8(..5) < depth + 1 { leaves } else { branches };
-        let pattern = self.rng.choice(patterns.split('¦').collect::<Vec<_>>()).unwrap().trim().replace('@', row);
+        let pattern =
+            self.rng.choice(patterns.split('¦').collect::<Vec<_>>()).unwrap().trim().replace('@', row);
         let (mut text, mut rest) = (String::new(), pattern.as_str());
         while let Some((before, after)) = rest.split_once('<') {
             text += before;
@@ -120,16 +126,30 @@ impl Writer<'_> {
         let patterns = match name {
             "t" => &table.name,
             "other" => &self.rng.choice(&self.design.tables).unwrap().name,
-            "id" => return format!("{}{}", if self.rng.u8(..6) == 0 { "?" } else { "" }, self.rng.u32(1..=self.design.ids)),
+            "id" => {
+                return format!(
+                    "{}{}",
+                    if self.rng.u8(..6) == 0 { "?" } else { "" },
+                    self.rng.u32(1..=self.design.ids)
+                );
+            }
             "target" => self.rng.choice(&table.conflict_targets).unwrap(),
             "newid" if table.is_numbered => "default ¦ default ¦ <id>",
             "newid" => "<id> ¦ <id> + 2",
             "one" if table.has_unique_k && self.rng.u8(..4) == 0 => "@.k = <id>",
             "one" => "@.id = <id> ¦ @.id = <id> ¦ @.id = <id> and <test> ¦ @.id = <id> and <nested>",
             // The condition on `id` makes PostgreSQL scan in the order of the primary key.
-            "some" if table.has_primary_key => "<one> ¦ <one> ¦ @.id > 0 ¦ @.id > 0 and <test> ¦ @.id > 0 and <test> ¦ @.id in (<id>, <id>)",
+            "some" if table.has_primary_key => {
+                "<one> ¦ <one> ¦ @.id > 0 ¦ @.id > 0 and <test> ¦ @.id > 0 and <test> ¦ @.id in (<id>, <id>)"
+            }
             "some" => "<one>",
-            _ => RULES.iter().find(|(rule, _)| *rule == name).unwrap_or_else(|| panic!("there is no rule {name}")).1,
+            _ => {
+                RULES
+                    .iter()
+                    .find(|(rule, _)| *rule == name)
+                    .unwrap_or_else(|| panic!("there is no rule {name}"))
+                    .1
+            }
         };
         self.expand(patterns, row, depth)
     }
