@@ -58,7 +58,7 @@ pub struct RowRequest {
     pub stance: Stance,
     /// How many commits have updated the row since the version that it asked for.
     pub behind: Updates,
-    /// A locking `select` that meets any other lock also locks the next version, even if it must then fail.
+    /// A locking `select` that meets another's lock also locks the next version, even if it must then fail.
     pub locks_next: bool,
     /// It waits in line, rather than for a transaction alone.
     pub queues: bool,
