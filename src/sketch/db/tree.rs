@@ -118,7 +118,7 @@ pub(super) struct Statement {
     pub subqueries: Vec<Subquery>,
     /// The statement's own query is the last.
     pub queries: Vec<Query>,
-    /// Parts that depend on no row. PostgreSQL works them out while it plans, so their errors come first.
+    /// Its expressions that have a part which depends on no row and could fail.
     pub constants: Vec<Expr>,
 }
 

@@ -90,10 +90,7 @@ impl Planner<'_> {
             ("setval", [sequence, rest @ ..]) if matches!(rest.len(), 1 | 2) => {
                 self.sequence_call(Effect::SetValue, sequence, rest)
             }
-            ("coalesce", _) => self.conditionally(|planner| {
-                let arguments = planner.arguments(node);
-                planner.function(&name, arguments, span)
-            }),
+
             _ => {
                 let arguments = self.arguments(node);
                 self.function(&name, arguments, span)
@@ -109,7 +106,7 @@ impl Planner<'_> {
                 self.mistake(list.span(), "only `count` takes `*`");
             }
             for argument in list.all(Kind::ARG) {
-                if argument.has(Kind::VARIADIC_KW) || argument.children().count() > 1 {
+                if argument.has(Kind::VARIADIC_KW) || argument.has(Kind::ORDER_BY_CLAUSE) {
                     self.unsupported(argument.span(), "this form of argument", "");
                 }
                 values.push(self.expr_in(&argument));
@@ -211,10 +208,9 @@ impl Planner<'_> {
                     Type::Text,
                 )
             }
-            ("abs", 1) if first.is_number() || first == Type::Any => typed(
-                self.fallible(Op::Call(Function::Abs(first.clone())), [arguments.remove(0).expr]),
-                first,
-            ),
+            ("abs", 1) if first.is_number() || first == Type::Any => {
+                typed(Expr::new(Op::Call(Function::Abs(first.clone())), [arguments.remove(0).expr]), first)
+            }
             ("mod", 2) => {
                 self.arithmetic(Arithmetic::Remainder, arguments.remove(0), arguments.remove(0), span)
             }

@@ -4,7 +4,7 @@ use super::{Planner, Typed};
 use crate::sketch::db::error::{Outcome, Stop};
 use crate::sketch::db::scalar::{RowContext, evaluate};
 use crate::sketch::db::syntax::Span;
-use crate::sketch::db::tree::{Expr, Input, Op};
+use crate::sketch::db::tree::{Expr, Op};
 use crate::sketch::db::types::{Coercion, Modifier, Type};
 use crate::sketch::halt::Halt;
 use crate::sketch::value::Value;
@@ -17,17 +17,6 @@ pub fn is_constant(expr: &Expr) -> bool {
 }
 
 impl Planner<'_> {
-    /// An operation that can fail. If it depends on no row, it fails before the statement starts.
-    pub(super) fn fallible(&mut self, op: Op, arguments: impl Into<Vec<Expr>>) -> Expr {
-        let expr = Expr::new(op, arguments);
-        let is_parameter = |input| matches!(input, Input::Slot(slot) if slot < self.signature.len());
-        if self.conditions == 0 && expr.inputs().all(is_parameter) && !expr.has_effect() {
-            while self.statement.constants.pop_if(|part| expr.arguments.contains(part)).is_some() {}
-            self.statement.constants.push(expr.clone());
-        }
-        expr
-    }
-
     /// Works out an expression of constants now, and notes it if it is a duration.
     pub(super) fn folded(&mut self, expr: &Expr, kind: &Type, span: Span) -> Expr {
         let outcome: Outcome<Value> = evaluate(expr, &mut RowContext { row: &[], now: None });
@@ -100,12 +89,10 @@ impl Planner<'_> {
         } else if kind.is_time() && *target == Type::Text {
             return self.unsupported(span, "turning a time into text", "").expr;
         } else if !(is_same || kind.is_time() || kind.is_integer() && target.is_integer() && kind < *target) {
-            expr = self.fallible(Op::Cast(target.clone()), [expr]);
+            expr = Expr::new(Op::Cast(target.clone()), [expr]);
         }
         match modifier {
-            Some(modifier) => {
-                self.fallible(Op::Fit { modifier, cuts: coercion == Coercion::Explicit }, [expr])
-            }
+            Some(modifier) => Expr::new(Op::Fit { modifier, cuts: coercion == Coercion::Explicit }, [expr]),
             None => expr,
         }
     }

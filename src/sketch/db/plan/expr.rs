@@ -32,7 +32,7 @@ impl Planner<'_> {
             Term::Prefix(operator, operand) => self.prefix(operator, operand),
             Term::Postfix(operand, operator) => self.postfix(operand, operator),
             Term::Infix(left, operator, right) => self.infix(left, operator, right),
-            Term::Between(value, node, high) => self.between(value, node, high),
+            Term::Between(value, node, low, high) => self.between(value, node, low, high),
         };
         if value.expr.parts().nth(limits::EXPRESSION_SIZE).is_some() {
             return self.refuse(
@@ -42,14 +42,6 @@ impl Planner<'_> {
             );
         }
         Typed { span: term.span(), ..value }
-    }
-
-    /// Plans what is evaluated only if something before it allows.
-    pub(super) fn conditionally<T>(&mut self, plan: impl FnOnce(&mut Self) -> T) -> T {
-        self.conditions += 1;
-        let result = plan(self);
-        self.conditions -= 1;
-        result
     }
 
     fn atom(&mut self, node: &Node) -> Typed {
@@ -65,7 +57,7 @@ impl Planner<'_> {
             Kind::PAREN_EXPR if let Some(query) = node.query() => self.subquery(&query, SubqueryForm::Scalar),
             Kind::PAREN_EXPR => self.expr_in(node),
             Kind::CAST_EXPR => self.cast(node),
-            Kind::CASE_EXPR => self.conditionally(|planner| planner.case(node)),
+            Kind::CASE_EXPR => self.case(node),
             Kind::CALL_EXPR => self.call(node),
             Kind::TUPLE_EXPR if node.expr().is_some() => {
                 let (fields, kinds): (Vec<_>, Vec<_>) = node

@@ -5,6 +5,7 @@
 mod aggregate;
 mod calls;
 mod coerce;
+mod constants;
 mod expr;
 mod from;
 mod insert;
@@ -24,7 +25,7 @@ use scope::{Scope, WithQuery};
 pub(super) use type_names::resolve_type;
 
 use super::catalog::{Catalog, TableExpr, Timing};
-use super::syntax::{Kind, Node, Script, Span, Walk, is_query, is_write};
+use super::syntax::{Kind, Node, Script, Span, Walk, is_expr, is_query, is_write};
 use super::tree::{Expr, Rows, Source, Statement};
 use super::types::{Coercion, Modifier, Type};
 use super::{Tables, limits};
@@ -82,8 +83,6 @@ struct Planner<'a> {
     with_queries: Vec<WithQuery>,
     /// Each column that has been named so far: its slot, and where.
     references: Vec<(usize, Span)>,
-    /// How many conditions stand between the statement and what is planned now.
-    conditions: usize,
 }
 
 pub(super) fn plan(
@@ -114,6 +113,7 @@ pub(super) fn plan(
         };
         planner.unsupported(node.span(), format_args!("`{}`", node.opening()), help);
     }
+    planner.statement.constants = constants::roots(&planner.statement, signature.len());
     if planner.problems.all.is_empty() {
         Ok((planner.statement, planner.facts))
     } else {
@@ -159,7 +159,6 @@ impl<'a> Planner<'a> {
             scopes: vec![Scope::default()],
             with_queries: Vec::new(),
             references: Vec::new(),
-            conditions: 0,
         }
     }
 
@@ -226,10 +225,7 @@ impl<'a> Planner<'a> {
 
     /// Refuses each clause of `node` that is not among `known`, so that none is skipped.
     fn expect_only(&mut self, node: &Node, known: &[Kind]) {
-        let operands = node.exprs();
-        for child in
-            node.children().filter(|child| !known.contains(&child.kind()) && !operands.contains(child))
-        {
+        for child in node.children().filter(|child| !known.contains(&child.kind()) && !is_expr(child)) {
             self.unsupported(child.span(), format_args!("`{}`", child.opening()), "");
         }
     }

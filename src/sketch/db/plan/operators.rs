@@ -4,7 +4,7 @@ use super::coerce::{CONSTANT_INTERVALS, is_constant};
 use super::{Planner, Typed};
 use crate::sketch::db::scalar::{Arithmetic, Comparison, Function};
 use crate::sketch::db::syntax::{Kind, Node, Operator, Span, Term, Walk};
-use crate::sketch::db::tree::{Expr, Input, Op, SubqueryForm};
+use crate::sketch::db::tree::{Expr, Op, SubqueryForm};
 use crate::sketch::db::types::{Coercion, Type};
 use crate::sketch::value::Value;
 
@@ -43,7 +43,7 @@ impl Planner<'_> {
                 span,
             ),
             Kind::MINUS if has_sign => {
-                Typed::new(self.fallible(Op::Call(Function::Negate(kind.clone())), [value.expr]), kind, span)
+                Typed::new(Expr::new(Op::Call(Function::Negate(kind.clone())), [value.expr]), kind, span)
             }
             _ if !kind.is_comparable() => self.refuse_computing(&kind, span),
             _ => self.unsupported(
@@ -71,16 +71,7 @@ impl Planner<'_> {
             quantifier.filter(|call| matches!(call.kind(), Kind::ANY_FN | Kind::SOME_FN | Kind::ALL_FN));
         match operator.kind {
             Kind::AND_KW | Kind::OR_KW => {
-                // Only a constant can keep PostgreSQL from working out the constants after it.
-                let is_guarded = left
-                    .expr
-                    .inputs()
-                    .all(|input| matches!(input, Input::Slot(slot) if slot < self.signature.len()));
-                let right = if is_guarded {
-                    self.conditionally(|planner| planner.term(right))
-                } else {
-                    self.term(right)
-                };
+                let right = self.term(right);
                 let sides = [left, right].map(|side| self.coerce(side, &Type::Bool));
                 return boolean(Expr::new(
                     if operator.kind == Kind::AND_KW { Op::And } else { Op::Or },
@@ -134,8 +125,8 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn between(&mut self, value: &Term, node: &Node, high: &Term) -> Typed {
-        let (value, low, high) = (self.term(value), self.expr(&node.exprs()[1]), self.term(high));
+    pub(super) fn between(&mut self, value: &Term, node: &Node, low: &Node, high: &Term) -> Typed {
+        let (value, low, high) = (self.term(value), self.expr(low), self.term(high));
         let mut within = |low: &Typed, high: &Typed| {
             let above = self.compare(Comparison::GreaterOrEqual, value.clone(), low.clone());
             Expr::new(Op::And, [above, self.compare(Comparison::LessOrEqual, value.clone(), high.clone())])
@@ -321,7 +312,7 @@ impl Planner<'_> {
             Interval if matches!(operator, Multiply | Divide) => {
                 return self.refuse(span, "an interval must be a constant", CONSTANT_INTERVALS);
             }
-            _ => self.fallible(op, sides),
+            _ => Expr::new(op, sides),
         };
         Typed::new(expr, kind, span)
     }

@@ -15,7 +15,7 @@ use foreign_keys::Trigger;
 
 use super::catalog::Catalog;
 use super::error::{Outcome, past_limit, raise, unsupported};
-use super::scalar::{Context, evaluate, evaluate_all, holds};
+use super::scalar::{Context, evaluate, evaluate_all, holds, simplify};
 use super::transaction::{Entry, Progress, Request, RowId, Version, Views};
 use super::tree::{Body, Expr, Input, Op, Statement, SubqueryForm};
 use super::types::Type;
@@ -111,7 +111,9 @@ impl<'a> Run<'a> {
 
     pub fn finish(mut self) -> Outcome<Reply> {
         let statement = self.statement;
-        evaluate_all(&statement.constants, &mut self)?;
+        for expr in &statement.constants {
+            simplify(expr, &self.frame.slots[..self.signature.len()])?;
+        }
         let own = statement.queries.len() - 1;
         let mut rows = self.collect(own)?;
         let count = rows.len() as u64;

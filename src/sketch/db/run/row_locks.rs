@@ -98,7 +98,8 @@ impl Run<'_> {
     ) -> (RowRequest, Patience) {
         let place = (row.table, position);
         let holds_version = self.session.work.locks_version(place, row.behind);
-        let is_contended = !holds_version && self.others.iter().any(|other| other.work.locks_version(place, row.behind));
+        let is_contended =
+            !holds_version && self.others.iter().any(|other| other.work.locks_version(place, row.behind));
         let mut request = RowRequest {
             table: row.table,
             position,

@@ -90,7 +90,7 @@ pub fn evaluate(expr: &Expr, context: &mut impl Context) -> Outcome<Value> {
 }
 
 /// The operations that need all their arguments.
-fn apply(op: &Op, mut values: Vec<Value>) -> Outcome<Value> {
+pub fn apply(op: &Op, mut values: Vec<Value>) -> Outcome<Value> {
     Ok(match op {
         Op::Cast(target) => cast(values.swap_remove(0), target)?,
         Op::Fit { modifier, cuts } => fit(values.swap_remove(0), *modifier, *cuts)?,

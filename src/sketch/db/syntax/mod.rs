@@ -36,6 +36,10 @@ pub(super) trait Walk {
     fn bare(&self) -> Node;
 }
 
+pub(super) fn is_expr(node: &Node) -> bool {
+    ast::Expr::can_cast(node.kind())
+}
+
 pub(super) fn is_query(node: &Node) -> bool {
     matches!(
         node.kind(),
@@ -82,11 +86,11 @@ impl Walk for Node {
     }
 
     fn exprs(&self) -> Vec<Node> {
-        self.children().filter(|child| ast::Expr::can_cast(child.kind())).collect()
+        self.children().filter(|child| is_expr(child) && !term::is_continuation(child)).collect()
     }
 
     fn expr(&self) -> Option<Node> {
-        self.children().find(|child| ast::Expr::can_cast(child.kind()))
+        self.children().find(is_expr)
     }
 
     fn query(&self) -> Option<Node> {
@@ -137,7 +141,7 @@ impl Walk for Node {
 
     fn bare(&self) -> Node {
         match self.first_child() {
-            Some(inner) if self.kind() == Kind::PAREN_EXPR => inner.bare(),
+            Some(inner) if self.kind() == Kind::PAREN_EXPR && inner.next_sibling().is_none() => inner.bare(),
             _ => self.clone(),
         }
     }

@@ -6,7 +6,9 @@
 use std::iter::Peekable;
 use std::vec::IntoIter;
 
-use super::{Kind, Node, Walk};
+use squawk_syntax::SyntaxElement;
+
+use super::{Kind, Node, Walk, is_expr};
 
 /// Bytes of a statement.
 #[derive(Clone, Copy, Debug)]
@@ -29,8 +31,8 @@ pub enum Term {
     Prefix(Operator, Box<Term>),
     Postfix(Box<Term>, Operator),
     Infix(Box<Term>, Operator, Box<Term>),
-    /// The value, the `between` with its lower bound, and the upper bound.
-    Between(Box<Term>, Node, Box<Term>),
+    /// The value, the `between` itself, and the two bounds.
+    Between(Box<Term>, Node, Node, Box<Term>),
 }
 
 impl Term {
@@ -39,7 +41,7 @@ impl Term {
             Self::Atom(node) => return node.span(),
             Self::Prefix(operator, term) => (operator.span, term.span()),
             Self::Postfix(term, operator) => (term.span(), operator.span),
-            Self::Infix(left, _, right) | Self::Between(left, _, right) => (left.span(), right.span()),
+            Self::Infix(left, _, right) | Self::Between(left, _, _, right) => (left.span(), right.span()),
         };
         Span { start: first.start, end: last.end }
     }
@@ -54,44 +56,49 @@ enum Item {
     Prefix(Operator),
     Postfix(Operator),
     Infix(Operator),
-    Between(Node),
+    Between(Node, Node),
 }
 
-fn operator(node: &Node) -> Option<Operator> {
-    let operands = node.exprs();
-    let mut elements = node.children_with_tokens();
-    let sign = elements.find(|element| {
-        !element.kind().is_trivia() && element.as_node().is_none_or(|node| !operands.contains(node))
-    })?;
+/// After a cast, squawk leaves a `between` without its value: it and the operators after it follow the cast as a
+/// sibling.
+pub fn is_continuation(node: &Node) -> bool {
+    let mut leftmost =
+        std::iter::successors(Some(node.clone()), |node| node.first_child_or_token()?.into_node());
+    is_expr(node)
+        && leftmost.any(|node| {
+            node.kind() == Kind::BETWEEN_EXPR
+                && node.first_child_or_token().is_some_and(|first| first.as_token().is_some())
+        })
+}
+
+fn operator(sign: &SyntaxElement) -> Operator {
     let text = sign.to_string().to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
-    Some(Operator {
+    Operator {
         kind: sign.kind(),
         text,
         span: Span { start: sign.text_range().start().into(), end: sign.text_range().end().into() },
-    })
+    }
 }
 
 fn flatten(node: &Node, items: &mut Vec<Item>) {
-    match (node.kind(), &node.exprs()[..]) {
-        (Kind::BIN_EXPR, [left, right]) if let Some(operator) = operator(node) => {
-            flatten(left, items);
-            items.push(Item::Infix(operator));
-            flatten(right, items);
+    let as_item = match node.kind() {
+        Kind::BIN_EXPR | Kind::BETWEEN_EXPR => Item::Infix,
+        Kind::PREFIX_EXPR => Item::Prefix,
+        Kind::POSTFIX_EXPR => Item::Postfix,
+        _ => return items.push(Item::Atom(node.clone())),
+    };
+    let mut low = None;
+    let mut is_in_between = false;
+    for element in node.children_with_tokens().filter(|element| !element.kind().is_trivia()) {
+        match (element.as_node().filter(|child| is_expr(child)), node.kind()) {
+            (Some(child), _) if is_in_between => low = Some(child.clone()),
+            (Some(child), _) => flatten(child, items),
+            (None, Kind::BETWEEN_EXPR) => {
+                is_in_between = element.kind() != Kind::AND_KW;
+                items.extend(low.take().map(|low| Item::Between(node.clone(), low)));
+            }
+            (None, _) => items.push(as_item(operator(&element))),
         }
-        (Kind::BETWEEN_EXPR, [value, _, high]) => {
-            flatten(value, items);
-            items.push(Item::Between(node.clone()));
-            flatten(high, items);
-        }
-        (Kind::PREFIX_EXPR, [operand]) if let Some(operator) = operator(node) => {
-            items.push(Item::Prefix(operator));
-            flatten(operand, items);
-        }
-        (Kind::POSTFIX_EXPR, [operand]) if let Some(operator) = operator(node) => {
-            flatten(operand, items);
-            items.push(Item::Postfix(operator));
-        }
-        _ => items.push(Item::Atom(node.clone())),
     }
 }
 
@@ -145,15 +152,33 @@ fn group(items: &mut Peekable<IntoIter<Item>>, floor: u8) -> Term {
                 Term::Infix(Box::new(left), operator, Box::new(right))
             }
             Item::Postfix(operator) => Term::Postfix(Box::new(left), operator),
-            Item::Between(node) => Term::Between(Box::new(left), node, Box::new(group(items, BETWEEN))),
+            Item::Between(node, low) => {
+                Term::Between(Box::new(left), node, low, Box::new(group(items, BETWEEN)))
+            }
             Item::Atom(_) | Item::Prefix(_) => unreachable!("an operator follows each operand"),
         };
     }
     left
 }
 
+/// Whether operands and operators take turns.
+fn is_well_formed(items: &[Item]) -> bool {
+    let needs_operand = items.iter().try_fold(true, |needs_operand, item| {
+        (needs_operand == matches!(item, Item::Atom(_) | Item::Prefix(_)))
+            .then_some(!matches!(item, Item::Atom(_) | Item::Postfix(_)))
+    });
+    needs_operand == Some(false)
+}
+
 pub fn term(node: &Node) -> Term {
     let mut items = Vec::new();
     flatten(node, &mut items);
-    group(&mut items.into_iter().peekable(), 0)
+    for rest in std::iter::successors(node.next_sibling(), Node::next_sibling).take_while(is_continuation) {
+        flatten(&rest, &mut items);
+    }
+    if is_well_formed(&items) {
+        group(&mut items.into_iter().peekable(), 0)
+    } else {
+        Term::Atom(node.clone())
+    }
 }

@@ -212,7 +212,8 @@ impl<'a> Script<'a> {
             return Err(match self.pieces.iter().any(|piece| matches!(piece, Piece::Text(text) if text.contains("%s") || text.contains("%(") || text.contains('?'))) {
                 true => problem.help("write a parameter as `:name` or `$1`"),
                 false if follows_in => problem.help("for a Python list, write `= any(:name)`"),
-                false => problem,
+                false if self.words().any(|word| word == "between") => problem.help("if it is right, put the `between` in brackets"),
+false => problem,
             });
         }
         let root = parse.syntax_node();

@@ -125,11 +125,21 @@ impl Copy {
 
     /// No lock is in its way, but only earlier waiters.
     pub fn waits_only_in_line(&self, me: usize) -> bool {
+        self.holders(me) == 0
+    }
+
+    fn holders(&self, me: usize) -> usize {
         let request = &self.sessions[me].as_ref().and_then(Session::awaited).expect("it waits").request;
         (0..SESSIONS)
             .filter(|other| *other != me)
             .filter_map(|other| self.sessions[other].as_ref())
-            .all(|other| !request.is_blocked_by(other))
+            .filter(|other| request.is_blocked_by(other))
+            .count()
+    }
+
+    /// PostgreSQL waits for the holders of a row one at a time, and finds a deadlock only when it gets to the one in it.
+    pub fn hides_deadlock(&self, schema: &Schema) -> bool {
+        (0..SESSIONS).any(|member| self.is_deadlocked(schema, member) && self.holders(member) > 1)
     }
 
     pub fn is_deadlocked(&self, schema: &Schema, me: usize) -> bool {

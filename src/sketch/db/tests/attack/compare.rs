@@ -153,7 +153,7 @@ impl<'a> Comparison<'a> {
                 way.copy.blockers(self.schema, waiter).is_empty(),
                 way.copy.is_deadlocked(self.schema, waiter),
             );
-            is_end &= !is_ready && !is_deadlocked;
+            is_end &= !is_ready && (!is_deadlocked || way.copy.hides_deadlock(self.schema));
             let commands = [
                 (Command::Resume, is_ready || in_any_order && way.copy.waits_only_in_line(waiter)),
                 (Command::Victim, is_deadlocked),
@@ -264,6 +264,9 @@ impl Player for Comparison<'_> {
             return Err(Stopped::Difference { script: self.report(&way, &answers), is_race: self.is_race });
         }
         count(&mut self.tally, "steps");
+        if (0..SESSIONS).any(|session| ways[0].copy.is_deadlocked(self.schema, session)) {
+            count(&mut self.tally, "steps in a deadlock that PostgreSQL finds later");
+        }
         for (_, mark, _, seen) in ways[0].script.iter().skip(self.ways[0].script.len()).map(|step| &**step) {
             if matches!(seen, Seen::Error(_) | Seen::Waits) {
                 count(&mut self.tally, &format!("{seen}{}", if *mark == "!" { ", by choice" } else { "" }));
