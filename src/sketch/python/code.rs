@@ -254,6 +254,8 @@ pub enum Piece {
     Text(String),
     /// An index of [`Image::parts`].
     Part(u32),
+    /// The same, but it keeps its name and has its value below, as `row` does in `row.id`.
+    Named(u32),
 }
 
 /// A piece of an assertion that has a value worth showing.

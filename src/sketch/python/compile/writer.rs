@@ -173,7 +173,11 @@ impl Writer<'_, '_> {
             }
             Expr::Call(call) => self.call(call),
             Expr::Attribute(attribute) => {
-                self.operand(&attribute.value, ATOM);
+                if self.with_parts && attribute.value.is_name_expr() {
+                    self.pieces.push(Piece::Named(self.compiler.part(&attribute.value)));
+                } else {
+                    self.operand(&attribute.value, ATOM);
+                }
                 self.text(&format!(".{}", attribute.attr));
             }
             Expr::Subscript(subscript) => {

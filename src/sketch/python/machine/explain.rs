@@ -100,6 +100,10 @@ impl Run<'_> {
                 continue;
             }
             match &part.how[..] {
+                // The line of a turn already has its variables.
+                [] if lines.iter().any(|line| {
+                    ["for ", ", "].iter().any(|before| line.contains(&format!("{before}{how} = {value}")))
+                }) => {}
                 [] => lines.push(format!("{indent}  where {value} = {how}")),
                 _ => self.explain(&format!("where {value} = "), &part.how, depth + 1, lines),
             }
@@ -127,11 +131,11 @@ impl Run<'_> {
         for piece in template {
             match piece {
                 Piece::Text(piece) => text += piece,
-                Piece::Part(index) => {
+                Piece::Part(index) | Piece::Named(index) => {
                     let (part, value) =
                         (&self.program.image.parts[*index as usize], self.machine.notes.0.get(index));
                     shown.extend(value.map(|value| (part, value)));
-                    text += value.unwrap_or(&part.source);
+                    text += value.filter(|_| matches!(piece, Piece::Part(_))).unwrap_or(&part.source);
                 }
             }
         }
