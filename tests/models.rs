@@ -2,6 +2,7 @@
 
 mod support;
 
+use serde_json::Value;
 use support::{Scratch, repo};
 
 /// Each id whose outcome is not `proven` or `clean`.
@@ -52,4 +53,56 @@ fn each_saved_trace_violates_the_flash_sale_and_none_its_twin() {
         here.run(&["replay", &repo("models/flash_sale.yaml"), trace.to_str().unwrap()]).exits(1);
     }
     here.run(&["replay", &repo("models/flash_sale_fixed.yaml"), &repo("models/traces")]).exits(0);
+}
+
+/// `disproven 1` has a trace with one fault. One fault shows each bug, and a fixed twin gets the default bounds.
+#[test]
+fn each_sketch_has_its_verdicts() {
+    let expected: Value = serde_json::from_str(include_str!("../models/expected.json")).unwrap();
+    for (name, verdicts) in expected.as_object().unwrap() {
+        let bounds: &[&str] = if name.ends_with("fixed.py") { &[] } else { &["--faults", "1"] };
+        let output = Scratch::new()
+            .run(&[&["check", &repo(&format!("models/{name}")), "--json"], bounds].concat())
+            .json();
+        let verdict = |result: &Value| {
+            let faults: u64 = ["crashes", "duplicates", "delays"]
+                .iter()
+                .filter_map(|kind| result["trace"][kind].as_u64())
+                .sum();
+            let outcome = result["outcome"].as_str().unwrap();
+            (
+                result["id"].as_str().unwrap().to_owned(),
+                if outcome == "disproven" { format!("{outcome} {faults}") } else { outcome.into() },
+            )
+        };
+        assert_eq!(
+            &Value::from_iter(output["results"].as_array().unwrap().iter().map(verdict)),
+            verdicts,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn the_code_in_the_tutorial_and_the_recipes_is_that_of_their_sketches() {
+    let read = |path: &str| std::fs::read_to_string(repo(path)).unwrap();
+    let unindented = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
+    let expected: Value = serde_json::from_str(&read("models/expected.json")).unwrap();
+    let sketches: Vec<_> = expected
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(|name| unindented(&read(&format!("models/{name}"))))
+        .collect();
+    for page in ["docs/sketches/tutorial.md", "docs/sketches/recipes.md"].map(read) {
+        let blocks: Vec<_> = page
+            .split("```python\n")
+            .skip(1)
+            .map(|rest| unindented(rest.split("```").next().unwrap()))
+            .collect();
+        assert!(!blocks.is_empty());
+        for block in blocks {
+            assert!(sketches.iter().any(|sketch| sketch.contains(&block)), "{block}");
+        }
+    }
 }

@@ -1,0 +1,33 @@
+"""Each holder stamps the row with its token as it reads, and writes only if the stamp is still its own."""
+from disproof import *
+
+schema("create table documents (id int primary key, body text not null, fence int not null default 0)")
+
+@request(retry="never")
+def append(word):
+    token = cache.incr("tokens")
+    if not cache.set("lease", token, ttl=30, nx=True):
+        return "busy"
+    try:
+        body = scalar("update documents set fence = :token where id = 1 and fence < :token returning body")
+        if body is None:
+            return "fenced off"
+        saved = sql("update documents set body = :new where id = 1 and fence = :token", new=body + word)
+        return "saved" if saved else "fenced off"
+    finally:
+        cache.delete("lease", only_if=token)
+
+@always
+def nothing_saved_is_lost():
+    body = scalar("select body from documents where id = 1")
+    assert all(call.word in body for call in append.calls if call.result == "saved")
+
+@sometimes
+def both_are_saved():
+    assert [call.result for call in append.calls] == ["saved", "saved"]
+
+@scenario
+def two_writers():
+    sql("insert into documents (id, body) values (1, '')")
+    start(append, "a")
+    start(append, "b")
