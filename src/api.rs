@@ -17,12 +17,12 @@ fn error(cause: impl ToString) -> Error {
     Error(cause.to_string())
 }
 
-/// A valid Conseqa model.
+/// A valid sketch or Conseqa model.
 #[derive(Debug)]
 pub struct Model(AnyModel);
 
 impl Model {
-    /// Reads a model file or a `.conseqa` folder.
+    /// Reads a sketch (`.py`), a model file or a `.conseqa` folder.
     ///
     /// ```
     /// assert!(disproof::Model::load("models/flash_sale.yaml").is_ok());

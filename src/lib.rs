@@ -1,4 +1,4 @@
-//! An explicit-state model checker for Conseqa models.
+//! An explicit-state model checker for backends, written as sketches or as Conseqa models.
 //!
 //! [`Model`] loads, checks and replays. [`search`] is the engine, for a transition system of your own.
 

@@ -20,7 +20,7 @@ use crate::search::Engine;
 
 #[derive(Args, Clone)]
 pub struct ModelArg {
-    /// A model file or a .conseqa folder [default: the nearest .conseqa folder]
+    /// A sketch (.py), a model file or a .conseqa folder [default: the nearest .conseqa folder]
     pub model: Option<PathBuf>,
 }
 

@@ -43,7 +43,7 @@ Examples:
 Exit codes:
   0 passed   1 failed   2 bad usage or file   3 stopped by a limit   4 a bug in disproof";
 
-/// Finds an execution that breaks a requirement of a Conseqa model, or proves that none does.
+/// Finds an execution that breaks a requirement of a sketch or a Conseqa model.
 #[derive(Parser)]
 #[command(name = "disproof", version, arg_required_else_help = true, after_help = EXAMPLES)]
 struct Cli {

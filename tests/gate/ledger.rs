@@ -211,3 +211,17 @@ fn smaller_bounds_discharge_nothing_even_after_an_edit() {
     assert!(statuses(&here).contains(&"failed".into()));
     assert!(!here.read(LEDGER)[before.len()..].contains("discharged"));
 }
+
+#[test]
+fn thousands_of_removed_obligations_are_each_owed_once() {
+    const REMOVED: usize = 2000;
+    let here = Scratch::new();
+    record(&here, &[("pay", Unspecified)], "--feature old").exits(0);
+    let last = here.read(LEDGER).lines().last().unwrap().to_owned();
+    here.write(
+        LEDGER,
+        (0..REMOVED).map(|n| last.replace("pay", &format!("pay{n}")) + "\n").collect::<String>(),
+    );
+    record(&here, &[("mail", Deduplicated)], "").exits(0).says(&format!("{REMOVED} owed in the ledger"));
+    assert_eq!(here.read(LEDGER).matches("\"removed\":true").count(), REMOVED);
+}
