@@ -6,6 +6,7 @@ mod api;
 mod check;
 mod cli;
 mod conseqa;
+mod explore;
 mod finding;
 mod gate;
 mod language;

@@ -19,6 +19,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("conseqa", &["source", "search", "finding", "check", "output"]),
     ("sketch", &["source", "search", "finding", "check", "output"]),
     ("testing", &["source", "finding", "gate", "output", "conseqa"]),
+    ("explore", &["source", "finding", "check", "output"]),
     ("language", &["source", "check", "conseqa", "sketch"]),
     ("api", &["finding", "check", "language"]),
 ];

@@ -177,9 +177,10 @@ fn a_trace_that_a_fix_stops_is_drawn_as_it_was_saved() {
 }
 
 #[test]
-fn explore_refuses_an_unclear_id_and_a_port_that_is_taken() {
+fn explore_refuses_an_unknown_id_a_bad_trace_and_a_port_that_is_taken() {
     let scratch = flash_sale();
-    scratch.run(&["explore", "sale.yaml", "--only", "idempotency"]).exits(2).complains(DOUBLE_CHARGE);
+    scratch.run(&["explore", "sale.yaml", "--only", "nothing"]).exits(2).complains("selects no obligation");
+    scratch.run(&["explore", "sale.yaml", "--trace", "sale.yaml"]).exits(2).complains("sale.yaml");
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
     scratch

@@ -7,6 +7,7 @@ mod schedule;
 mod scope;
 mod seam;
 mod setup;
+pub mod walk;
 
 use std::collections::HashMap;
 

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt::Debug;
 
+use super::walk::Walks;
 use super::{CheckError, Options, Unfinished};
 use crate::finding::outline::Outline;
 use crate::finding::trace::{Bounds, Trace};
@@ -44,6 +45,10 @@ pub trait Compiled {
 
     /// The searches that decide the `selected` claims. One that needs no search is settled in place.
     fn jobs<'a>(&'a self, selected: &mut [Finding], options: &'a Options) -> Vec<Box<dyn Job + 'a>>;
+
+    /// It is a usage error if the language cannot watch these claims together, or has nothing to run for one.
+    fn walks<'a>(&'a self, watched: &[ClaimId], options: &Options)
+    -> Result<Box<dyn Walks + 'a>, CheckError>;
 }
 
 /// What is known before any search.

@@ -1,25 +1,35 @@
-//! `disproof explore`: stateright's Explorer on one obligation, served on loopback.
+//! `disproof explore`: walks a model's executions in a browser, served on loopback.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, io, thread};
 
-use super::flags::{BoundFlags, ModelArg};
-use super::{Exit, Failure, console};
-use crate::check::Options;
-use crate::conseqa::decide::{explorable, explorer};
+use itertools::Itertools;
+
+use super::flags::{BoundFlags, ModelArg, duration};
+use super::{Exit, Failure, console, replay};
+use crate::check::{CheckError, Checkable, Options};
+use crate::explore::{Explorer, SavedTrace, Server};
+use crate::finding::trace;
+use crate::output::html::{self, Page};
 use crate::output::style::plain;
+use crate::source::files::FileError;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     model: ModelArg,
-    /// The obligation or hazard to explore: its id, or text that only its id contains
+    /// Watch only the obligations and hazards with this id, or else whose ids contain this text
     #[arg(long, value_name = "ID")]
-    only: String,
+    only: Vec<String>,
+    /// A saved trace to start from, or a folder of them
+    #[arg(long, value_name = "PATH")]
+    trace: Vec<PathBuf>,
     /// The port on 127.0.0.1; 0 takes any free one
     #[arg(long, value_name = "N", default_value_t = 3000)]
     port: u16,
+    /// For each search for a violation, such as 30s or 5m
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
+    time_limit: Duration,
     #[command(flatten)]
     bounds: BoundFlags,
     /// Also take the steps that rest on unspecified facts
@@ -28,31 +38,33 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    let id = &args.only;
+    let Args { only, port, time_limit, assume_worst, .. } = args;
     let options =
-        Options { bounds: args.bounds.bounds(), assume_worst: args.assume_worst, ..Options::default() };
-    let model = args.model.load_conseqa("explore", &options)?;
-    let system = explorable(&model, id, &options)?;
-    let claim = format!("{id}, within {}", options.bounds.flags());
-    let address = free_address(args.port).map_err(|error| {
-        Failure::Usage(format!("port {} cannot be used: {error}\nchoose another with --port", args.port))
+        Options { only, bounds: args.bounds.bounds(), assume_worst, time_limit, ..Options::default() };
+    let (path, model) = (args.model.path()?, args.model.load(&options)?);
+    let saved: Vec<_> =
+        replay::trace_files(&args.trace)?.iter().map(|file| load(&*model, file)).try_collect()?;
+    let explorer = Explorer::new(&*model, &options, &saved)?;
+
+    let title = html::default_title(&path);
+    let mut page =
+        Page::new(&title, model.sources(), model.edition().revision, model.outline(), &explorer.claims);
+    page.explorer = Some(explorer.setting.clone());
+    let server = Server::bind(port).map_err(|error| {
+        Failure::Usage(format!("port {port} cannot be used: {error}\nchoose another with --port"))
     })?;
-    enter_empty_folder().map_err(|error| Failure::Usage(format!("cannot change folder: {error}")))?;
-    let server = thread::spawn(move || explorer::serve(system, claim, address));
-    while !server.is_finished() && TcpStream::connect(address).is_err() {
-        thread::sleep(Duration::from_millis(10));
+    console::print(&format!("Exploring {} at {} until Ctrl-C\n", plain(path.display()), server.url()));
+    Err(Failure::Internal(format!(
+        "the explorer's server stopped: {}",
+        server.serve(&explorer, &page.html())
+    )))
+}
+
+fn load(model: &dyn Checkable, file: &Path) -> Result<SavedTrace, Failure> {
+    let trace = trace::file::load(file)?;
+    match model.replay(&trace) {
+        Ok(replay) => Ok(SavedTrace { name: file.display().to_string(), trace, replay }),
+        Err(CheckError::Usage(message)) => Err(FileError::new(file, message).into()),
+        Err(error) => Err(error.into()),
     }
-    console::print(&format!("Exploring {} at http://{address}/ until Ctrl-C\n", plain(id)));
-    let _ = server.join();
-    Err(Failure::Internal("the Explorer's server stopped".into()))
-}
-
-/// The Explorer panics on a port that is taken, and does not tell which one it got for 0.
-fn free_address(port: u16) -> io::Result<SocketAddr> {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port))?.local_addr()
-}
-
-/// The Explorer would serve a project's `./ui/app.js` in place of its own. A removed folder has no files.
-fn enter_empty_folder() -> io::Result<()> {
-    env::set_current_dir(tempfile::tempdir()?.path())
 }

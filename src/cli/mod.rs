@@ -61,7 +61,7 @@ enum Command {
     Fix(Box<fix::Args>),
     /// Draw a model, its verdicts and its traces as one HTML page
     Viz(Box<viz::Args>),
-    /// Serve a page on loopback to step through an obligation's executions
+    /// Walk through a model's executions in a browser, a step at a time
     Explore(explore::Args),
     /// Join the --json outputs of shards, and gate the whole
     Merge(Box<merge::Args>),

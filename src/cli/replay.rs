@@ -104,7 +104,7 @@ fn split(paths: &[PathBuf]) -> Result<(ModelArg, &[PathBuf]), Failure> {
 }
 
 /// A folder without traces is an error, so that a wrong path cannot pass for a fix.
-fn trace_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, FileError> {
+pub fn trace_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, FileError> {
     let mut files = Vec::new();
     for path in paths {
         let found = files::paths_in(path, "json")?;

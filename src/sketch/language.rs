@@ -7,11 +7,13 @@ use super::compile::Sketch;
 use super::job::SketchJob;
 use super::outline::outline;
 use super::story::{Execution, Goal, Retraced, retrace, tell};
+use super::walks::SketchWalks;
 use super::world::{Mark, Scenario};
+use crate::check::walk::Walks;
 use crate::check::{CheckError, Checkable, Claims, Compiled, Job, Options};
 use crate::finding::outline::Outline;
 use crate::finding::trace::{Bounds, Trace};
-use crate::finding::{Finding, Replay};
+use crate::finding::{ClaimId, Finding, Replay};
 use crate::source::Sources;
 
 impl fmt::Debug for Sketch {
@@ -111,5 +113,15 @@ impl Compiled for &Sketch {
         let mut claims = claims(self);
         claims.retain(|claim| selected.iter().any(|finding| finding.id == claim.id(self)));
         vec![Box::new(SketchJob::new(self, claims, options))]
+    }
+
+    fn walks<'a>(
+        &'a self,
+        watched: &[ClaimId],
+        options: &Options,
+    ) -> Result<Box<dyn Walks + 'a>, CheckError> {
+        let mut claims = claims(self);
+        claims.retain(|claim| watched.contains(&claim.id(self)));
+        Ok(Box::new(SketchWalks::new(self, claims, options)))
     }
 }

@@ -17,6 +17,7 @@ mod spelling;
 mod story;
 mod survey;
 mod value;
+mod walks;
 mod world;
 
 pub use compile::Sketch;

@@ -1,9 +1,8 @@
 // The dependency cycle of an anomaly, or who waits for whom in a deadlock.
 
-import { arrowhead, html, svg } from "./dom.js";
-import { textWidth } from "./layout.js";
-import { stepHref } from "./route.js";
-import { hueOf } from "./sequence.js";
+import { arrowhead, html, prose, svg } from "./dom.js";
+import { shortened, textWidth } from "./layout.js";
+import { hueOf } from "./lanes.js";
 
 const CYCLE_WIDTH = 340;
 const CYCLE_ROW = 64;
@@ -15,14 +14,15 @@ const CYCLE_BOX = 26;
  */
 function cycleDrawing(trace, cycle) {
   const actors = [...new Set(cycle.edges.flatMap((edge) => [edge.from, edge.to]))];
-  const width = Math.max(...actors.map((actor) => textWidth(actor, "600 12px"))) + 24;
+  const name = (/** @type {string} */ actor) => shortened(actor, CYCLE_WIDTH - 144, "600 12px");
+  const width = Math.max(...actors.map((actor) => textWidth(name(actor), "600 12px"))) + 24;
   const y = (/** @type {string} */ actor) => actors.indexOf(actor) * CYCLE_ROW + CYCLE_BOX / 2 + 1;
   const boxes = actors.map((actor) =>
     svg(
       "g",
-      { class: hueOf(trace, actor) },
+      { style: hueOf(trace, actor) },
       svg("rect", { x: 1, y: y(actor) - CYCLE_BOX / 2, width, height: CYCLE_BOX, rx: 6 }),
-      svg("text", { class: "name", x: width / 2, y: y(actor) + 4 }, actor),
+      svg("text", { class: "name", x: width / 2, y: y(actor) + 4 }, name(actor)),
     ),
   );
   const arrows = cycle.edges.map(({ from, to, kind }, index) => {
@@ -35,7 +35,7 @@ function cycleDrawing(trace, cycle) {
     return [svg("path", { class: "link", d: straight ? down : round }), svg("text", at, label)];
   });
   const height = (actors.length - 1) * CYCLE_ROW + CYCLE_BOX + 2;
-  const viewBox = `0 0 ${Math.max(CYCLE_WIDTH, width + 120)} ${height}`;
+  const viewBox = `0 0 ${CYCLE_WIDTH} ${height}`;
   const attributes = { viewBox, role: "img", "aria-label": `The cycle of the ${cycle.name}` };
   return svg("svg", attributes, svg("defs", {}, arrowhead("cycle-head")), boxes, arrows);
 }
@@ -45,14 +45,14 @@ function edgeLetter(index) {
   return String.fromCharCode("a".charCodeAt(0) + index);
 }
 
-/** @param {Card} card @param {Trace} trace @param {Cycle} cycle */
-export function cycleSection(card, trace, cycle) {
+/** @param {Stepping} stepping @param {Trace} trace @param {Cycle} cycle */
+export function cycleSection(stepping, trace, cycle) {
   const reasons = cycle.edges.map(({ explanation, steps }) => {
     const links = steps.map((step, index) => [
       index > 0 ? ", " : " ",
-      html("a", { href: stepHref(card, step) }, `step\u00a0${step + 1}`),
+      html("a", { href: stepping.href(step) }, `step\u00a0${step + 1}`),
     ]);
-    return html("li", {}, explanation, links);
+    return html("li", {}, prose(explanation), links);
   });
   const title = cycle.name === "deadlock" ? "Deadlock: who waits for whom" : `${cycle.name}: the cycle`;
   return html(

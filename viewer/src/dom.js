@@ -48,9 +48,35 @@ export function classes(...names) {
   return names.filter(Boolean).join(" ");
 }
 
-/** Text that may wrap inside an id, after a dot or an underscore. @param {string} text */
-export function breakable(text) {
-  return text.split(/(?<=[._])(?=\w)/).map((part, index) => [index > 0 && html("wbr"), part]);
+/** An id, which wraps only if it is wider than a line, and then after a dot or an underscore. @param {string} id */
+export function whole(id) {
+  const parts = id.split(/(?<=[._])(?=\w)/).map((part, index) => [index > 0 && html("wbr"), part]);
+  return html("span", { class: "id" }, parts);
+}
+
+/** Text whose ids stay whole. @param {string} text @returns {Child} */
+export function words(text) {
+  return text.split(/(\s+)/).map((word) => (/\w[._#-]\w/.test(word) ? whole(word) : word));
+}
+
+/** One of our sentences, in which backticks mark code. @param {string} text @returns {Child} */
+export function prose(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : words(part)));
+}
+
+/** @param {string} text */
+export function code(text) {
+  return html("code", {}, words(text));
+}
+
+/**
+ * A button that keeps the focus while it is disabled.
+ * @param {string} label @param {() => void} act
+ */
+export function steadyButton(label, act) {
+  const button = html("button", {}, label);
+  button.addEventListener("click", () => button.ariaDisabled === "true" || act());
+  return button;
 }
 
 /** A titled list, or nothing if it is empty. @param {string} title @param {Child[]} items */
@@ -67,6 +93,6 @@ export function plural(count, one, many = `${one}s`) {
 /** @param {string} id */
 export function arrowhead(id) {
   const size = { markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse" };
-  const placing = { id, viewBox: "0 0 10 10", refX: 9, refY: 5, orient: "auto" };
+  const placing = { id, viewBox: "0 0 10 10", refX: 9, refY: 5, orient: "auto-start-reverse" };
   return svg("marker", { ...size, ...placing }, svg("path", { d: "M0 0L10 5L0 10z" }));
 }

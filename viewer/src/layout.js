@@ -3,6 +3,7 @@
 const NODE_HEIGHT = 42;
 const NODE_PADDING = 26;
 const NAME_FONT = "600 13px";
+const WIDEST_NAME = 280;
 export const ROW_HEIGHT = 20;
 const ROW_PITCH = 23;
 const ROW_PADDING = 54;
@@ -16,6 +17,20 @@ export function textWidth(text, font) {
   if (!ruler) return text.length * 8;
   ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`;
   return ruler.measureText(text).width;
+}
+
+/** The text, with its middle left out if it is too wide. @param {string} text @param {number} width */
+export function shortened(text, width = WIDEST_NAME, font = NAME_FONT) {
+  const letters = [...text];
+  let shown = text;
+  for (
+    let kept = Math.min(letters.length >> 1, width >> 3);
+    kept > 0 && textWidth(shown, font) > width;
+    kept--
+  ) {
+    shown = `${letters.slice(0, kept).join("")}…${letters.slice(-kept).join("")}`;
+  }
+  return shown;
 }
 
 /** @param {NodeName} name */
@@ -52,7 +67,7 @@ function newGraph(nodesep, ranksep) {
 
 /** @param {GraphNode} node @param {Verdict} verdict */
 function nodeSize(node, { caption }) {
-  const text = Math.max(textWidth(node.id, NAME_FONT), textWidth(caption, "11px"));
+  const text = Math.max(textWidth(shortened(node.id), NAME_FONT), textWidth(caption, "11px"));
   return { width: text + NODE_PADDING, height: NODE_HEIGHT };
 }
 
@@ -87,7 +102,8 @@ export function compactLayout(system, verdict) {
     system.nodes.filter((node) => home.get(nodeKey(node)) === key);
   for (const node of system.nodes.filter((it) => !home.has(nodeKey(it)))) {
     const rows = rowsOf(nodeKey(node));
-    const width = Math.max(...[node, ...rows].map((row) => textWidth(row.id, NAME_FONT))) + ROW_PADDING;
+    const width =
+      Math.max(...[node, ...rows].map((row) => textWidth(shortened(row.id), NAME_FONT))) + ROW_PADDING;
     const list = { width, height: (rows.length + 1) * ROW_PITCH + LIST_INSET };
     graph.setNode(nodeKey(node), rows.length > 0 ? list : nodeSize(node, verdict(node)));
   }

@@ -1,150 +1,107 @@
-// The obligations panel: filters, and a card for each obligation and hazard.
+// The obligations panel: what is selected, filters, and the cards.
 
-import { breakable, fill, html, listing, plural } from "./dom.js";
-import { href, stepHref } from "./route.js";
-import { sourceLink } from "./source.js";
-import { WORST_FIRST, chip, matters, propertyName, tally, tallyText } from "./status.js";
+import { basisOf, cardElement, evidenceItem } from "./card.js";
+import { fill, html, listing, plural, whole } from "./dom.js";
+import { currentRoute, rename } from "./route.js";
+import { WORST_FIRST, chip, matters, tally, tallyText } from "./status.js";
 
-const BASES = {
-  l0_only: { layer: "L0", text: "The proof rests on the application alone." },
-  runtime_dependent: { layer: "L1", text: "The proof rests on runtime facts." },
-  application: { layer: "L0", text: "The remedy lies in the application." },
-  runtime: { layer: "L1", text: "Declaring runtime facts would remove every obstacle." },
-};
+const LAYER_NAMES = { any: "any", L0: "L0 application", L1: "L1 runtime" };
 
-/** @param {Card} card */
-function basisOf(card) {
-  const word = card.status === "proven" ? card.scope : card.remedy;
-  return word && BASES[word];
-}
+/** Radio buttons, the first of them chosen. */
+class Choice {
+  /** @param {string} name @param {string[]} values @param {() => void} change */
+  constructor(name, values, change) {
+    this.options = values.map((value, index) => {
+      const input = html("input", { type: "radio", name, value, checked: index === 0, change });
+      const text = html("span");
+      return { input, text, label: html("label", {}, input, text) };
+    });
+    const labels = this.options.map(({ label }) => label);
+    const attributes = { class: "choice", role: "radiogroup", "aria-label": name };
+    this.element = html("div", attributes, html("h3", {}, name), html("div", {}, labels));
+  }
 
-/** @param {Evidence} evidence */
-function evidenceItem({ subject, message }) {
-  return [subject && !message.includes(subject) && [html("code", {}, subject), " "], message];
-}
+  get value() {
+    return this.options.find(({ input }) => input.checked)?.input.value ?? "any";
+  }
 
-/** @param {Waiver} waiver */
-export function waiverText({ actor, reason, expires, lapse }) {
-  return `${lapse ? `No longer applies (${lapse}). ` : ""}By ${actor}, until ${expires}: ${reason}`;
-}
+  reset() {
+    this.options[0].input.checked = true;
+  }
 
-/** @param {Card} card @param {Trace} trace */
-function traceSection(card, trace) {
-  const steps = trace.frames.map((frame, index) => {
-    const link = html("a", { href: stepHref(card, index) }, html("b", {}, frame.actor), " ");
-    link.append(frame.description);
-    return html("li", { class: frame.clash && "clash" }, link);
-  });
-  const title = card.nth > 0 ? `Another culprit: ${card.culprits[0]}` : "Trace";
-  return html("section", {}, html("h3", {}, title), html("ol", {}, steps));
-}
-
-/** @param {Card} card */
-export function playLink(card) {
-  const steps = card.trace?.frames.length ?? 0;
-  const attributes = { class: "play", href: stepHref(card, 0) };
-  return steps > 0 && html("a", attributes, `▶ Play trace, ${plural(steps, "step")}`);
-}
-
-/** @param {Card} card */
-function cardElement(card) {
-  const basis = basisOf(card);
-  const waived = card.waivers.some((waiver) => !waiver.lapse);
-  const head = html(
-    "summary",
-    {},
-    html(
-      "div",
-      { class: "card-title" },
-      html("b", {}, propertyName(card)),
-      basis && html("span", { class: "tag", title: basis.text }, basis.layer),
-      card.waivers.length > 0 && html("span", { class: "tag" }, waived ? "waived" : "waiver lapsed"),
-      chip(card.status),
-    ),
-    html("div", { class: "card-subject" }, html("code", {}, breakable(card.subject)), playLink(card)),
-  );
-  const body = html(
-    "div",
-    { class: "card-body" },
-    html("p", {}, card.summary, " ", basis?.text),
-    listing("Waiver", card.waivers.map(waiverText)),
-    listing("Assumptions", card.assumptions),
-    listing("Evidence", card.evidence.map(evidenceItem)),
-    [card, ...card.others].map((told) => told.trace && traceSection(told, told.trace)),
-    html(
-      "footer",
-      {},
-      html("code", {}, breakable(card.id)),
-      card.operation && html("a", { href: href({ operation: card.operation }) }, "program"),
-      card.location && sourceLink(card.location),
-    ),
-  );
-  return html("details", { class: `card ${card.status}`, "data-id": card.id }, head, body);
-}
-
-/**
- * Radio buttons, the first of them chosen.
- * @param {string} name @param {[string, Child][]} options @param {(value: string) => void} choose
- */
-function choice(name, options, choose) {
-  const buttons = options.map(([value, label], index) => {
-    const input = html("input", { type: "radio", name, value, checked: index === 0 });
-    input.addEventListener("change", () => choose(value));
-    return html("label", {}, input, html("span", {}, label));
-  });
-  const attributes = { class: "choice", role: "radiogroup", "aria-label": name };
-  return html("div", attributes, html("h3", {}, name), html("div", {}, buttons));
+  /** @param {(value: string, chosen: boolean) => Child} name Nothing hides the option. */
+  label(name) {
+    for (const { input, text, label } of this.options) {
+      const content = name(input.value, input.checked);
+      fill(text, content);
+      label.hidden = !content;
+    }
+  }
 }
 
 export class Panel {
-  status = "any";
-  layer = "any";
   /** @type {Scope | null} */
   scope = null;
+  head = html("div");
   list = html("div", { class: "cards" });
+  quiet = html("details", { class: "quiet" });
 
   /** @param {Page} page */
   constructor(page) {
     this.notes = page.notes;
     const rank = (/** @type {Card} */ card) => WORST_FIRST.indexOf(card.status);
     const sorted = [...page.cards].sort((a, b) => rank(a) - rank(b));
-    this.cards = new Map(sorted.map((card) => [card, cardElement(card)]));
-    this.element = html("aside", { class: "panel", "aria-label": "Obligations" }, this.filters(), this.list);
+    this.cards = new Map(sorted.map((card) => [card, this.linkedCard(page, card)]));
+    const statuses = tally(sorted.filter(matters)).map((row) => row.status);
+    this.status = new Choice("Status", ["any", ...statuses], () => this.update());
+    this.layer = new Choice("Layer", Object.keys(LAYER_NAMES), () => this.update());
+    const filters = html(
+      "div",
+      { class: "filters" },
+      this.status.element,
+      sorted.some(basisOf) && this.layer.element,
+    );
+    const attributes = { class: "panel scrolls", "aria-label": "Obligations", tabindex: -1 };
+    this.element = html("aside", attributes, this.head, filters, this.list);
     this.update();
   }
 
-  filters() {
-    /** @type {[string, Child][]} */
-    const statuses = tally([...this.cards.keys()].filter(matters)).map((row) => [
-      row.status,
-      chip(row.status, tallyText(row)),
-    ]);
-    /** @type {[string, Child][]} */
-    const layers = [
-      ["any", "any"],
-      ["L0", "L0 application"],
-      ["L1", "L1 runtime"],
-    ];
-    return html(
-      "div",
-      { class: "filters" },
-      choice("Status", [["any", "any"], ...statuses], (status) => this.update({ status })),
-      choice("Layer", layers, (layer) => this.update({ layer })),
-    );
+  /** The address follows the card that was opened last. @param {Page} page @param {Card} card */
+  linkedCard(page, card) {
+    const element = cardElement(page, card);
+    element.firstElementChild?.addEventListener("click", ({ target }) => {
+      if (target instanceof Element && target.closest("a")) return;
+      const { obligation, ...view } = currentRoute();
+      if (!element.open) rename({ ...view, obligation: card.id });
+      else if (obligation === card.id) rename(view);
+    });
+    return element;
   }
 
   /** @param {Card} card */
-  admits(card) {
+  admits(card, status = this.status.value, layer = this.layer.value) {
     return (
-      (this.status === "any" || (card.status === this.status && matters(card))) &&
-      (this.layer === "any" || basisOf(card)?.layer === this.layer) &&
+      (status === "any" || (card.status === status && matters(card))) &&
+      (layer === "any" || basisOf(card)?.layer === layer) &&
       (this.scope?.cards.includes(card) ?? true)
     );
   }
 
-  /** @param {Partial<Pick<Panel, "status" | "layer" | "scope">>} filters */
-  update(filters = {}) {
-    Object.assign(this, filters);
+  /** Each option counts the cards that choosing it would show. */
+  updateCounts() {
+    const count = (/** @type {string} */ status, /** @type {string} */ layer) =>
+      [...this.cards.keys()].filter((card) => this.admits(card, status, layer)).length;
+    this.status.label((value, chosen) => {
+      const row = { status: /** @type {Status} */ (value), count: count(value, this.layer.value) };
+      return value === "any" ? value : (row.count > 0 || chosen) && chip(row.status, tallyText(row));
+    });
+    this.layer.label((value) => {
+      const name = LAYER_NAMES[/** @type {keyof typeof LAYER_NAMES} */ (value)];
+      return value === "any" ? name : `${name} (${count(this.status.value, value)})`;
+    });
+  }
+
+  update() {
     const shown = [...this.cards.keys()].filter((card) => this.admits(card));
     const elements = (/** @type {(card: Card) => boolean} */ test) =>
       shown.filter(test).map((card) => this.cards.get(card));
@@ -153,33 +110,49 @@ export class Panel {
     const quiet = elements((card) => !matters(card));
     const obligations = elements((card) => !card.hazard);
     const hazards = elements((card) => card.hazard && matters(card));
-    const quietTitle = html("summary", {}, `${plural(quiet.length, "hazard")} looked for and not found`);
+    fill(
+      this.quiet,
+      html("summary", {}, `${plural(quiet.length, "hazard")} looked for and not found`),
+      quiet,
+    );
     fill(
       this.list,
-      this.scope && this.scopeHeader(this.scope),
       shown.length === 0 && html("p", { class: "muted" }, "No obligation matches."),
       group("Obligations", obligations),
       group("Hazards", hazards),
-      quiet.length > 0 && html("details", { class: "quiet" }, quietTitle, quiet),
+      quiet.length > 0 && this.quiet,
       !this.scope && listing("Notes", this.notes.map(evidenceItem)),
     );
+    this.updateCounts();
   }
 
-  /** @param {Scope} scope */
-  scopeHeader({ name, details, clear = () => this.update({ scope: null }) }) {
-    const title = html("h2", {}, breakable(name));
-    return [html("div", { class: "scope" }, title, html("button", { click: clear }, "Show all")), details];
+  /** Shows what is about one thing, from the top. @param {Scope | null} scope */
+  narrow(scope) {
+    const hadFocus = this.head.contains(document.activeElement);
+    this.scope = scope;
+    const title = scope && [
+      html("h2", {}, whole(scope.name)),
+      html("button", { click: scope.clear }, "Show all"),
+    ];
+    // The details come first for the keyboard, though they stand below the title.
+    fill(this.head, scope && html("div", { class: "scope" }, scope.details, html("header", {}, title)));
+    this.update();
+    this.element.scrollTop = 0;
+    if (hadFocus) this.element.focus({ preventScroll: true });
   }
 
   /** Opens a card, clearing the filters if they hide it. @param {Card} card */
   reveal(card) {
     if (!this.admits(card)) {
-      for (const group of this.element.querySelectorAll(".choice")) group.querySelector("input")?.click();
-      this.update({ scope: null });
+      this.status.reset();
+      this.layer.reset();
+      if (!this.admits(card)) this.scope?.clear();
+      this.update();
     }
     const element = this.cards.get(card);
-    element?.closest(".quiet")?.setAttribute("open", "");
+    this.quiet.open ||= !matters(card);
     element?.setAttribute("open", "");
-    element?.scrollIntoView({ block: "nearest" });
+    element?.querySelector("summary")?.focus({ preventScroll: true });
+    element?.scrollIntoView({ block: "start" });
   }
 }

@@ -1,76 +1,88 @@
-// The trace player: the diagram, controls, and the state after the current step.
+// The trace player: the diagram, controls, and the source and state at the current step.
 
+import { evidenceItem, failedAssertion, waiverText } from "./card.js";
 import { cycleSection } from "./cycle.js";
-import { classes, fill, html, listing, plural } from "./dom.js";
-import { waiverText } from "./panel.js";
-import { stepHref } from "./route.js";
-import { sequenceDiagram } from "./sequence.js";
-import { excerpt, sourceLink } from "./source.js";
-import { fieldTable, stateAfter } from "./state.js";
+import { classes, code, fill, html, listing, plural, prose, steadyButton } from "./dom.js";
+import { rename, stepHref } from "./route.js";
+import { Sequence } from "./sequence.js";
+import { SourcePane, premiseItem } from "./source.js";
+import { StatePane } from "./state.js";
 import { boundsText, chip, propertyName } from "./status.js";
 
-/** @param {Premise} premise */
-function premiseItem({ text, location }) {
-  return [text, " ", sourceLink(location)];
+/** How a trace goes wrong. @param {Trace} trace */
+export function violation(trace, conclusion = trace.conclusion) {
+  return [
+    html("h2", {}, prose(conclusion)),
+    failedAssertion(trace),
+    trace.remarks.map((remark) => html("p", { class: "muted" }, prose(remark))),
+    listing("Assumes", trace.assumed.map(premiseItem)),
+  ];
 }
 
 /** @param {Card} card @param {Trace} trace */
 function verdictHeader(card, trace) {
   const size = [
+    trace.scenario && `scenario ${trace.scenario}`,
     plural(trace.frames.length, "step"),
     trace.bounds && boundsText(trace.bounds),
     trace.maybe_longer && "possibly not the smallest trace",
   ];
-  return html(
-    "header",
-    { class: `verdict ${card.status}` },
+  return [
     html(
       "div",
-      {},
+      { class: "claim" },
       chip(card.status),
       html("b", {}, propertyName(card)),
-      html("code", {}, card.subject),
+      code(card.subject),
       html("span", { class: "muted" }, size.filter(Boolean).join(", ")),
     ),
-    html("h2", {}, trace.conclusion || `This fails: ${card.summary}`),
-    listing("Assumes", trace.assumed.map(premiseItem)),
+    violation(trace, trace.conclusion || `This fails: ${card.summary}`),
     listing("Waiver", card.waivers.map(waiverText)),
-  );
+  ];
+}
+
+/** @param {Page} page @param {Card} card @param {Trace} trace */
+export function cardPlayer(page, card, trace) {
+  const player = new Player(page, trace, {
+    first: 0,
+    href: (index) => stepHref(card, index),
+    // Steps replace each other in the history, so that Back leaves the trace.
+    go: (index) => {
+      rename(Object.fromEntries(new URLSearchParams(stepHref(card, index).slice(1))));
+      player.show(index);
+    },
+    header: verdictHeader(card, trace),
+    notes: trace.bare && listing("Evidence", card.evidence.map(evidenceItem)),
+  });
+  return player;
 }
 
 export class Player {
   index = 0;
   position = html("span", { class: "position", role: "status" });
-  back = html("button", { click: () => this.go(this.index - 1) }, "← Back");
-  next = html("button", { click: () => this.go(this.index + 1) }, "Next →");
-  now = html("div", { class: "now" });
+  back = steadyButton("← Back", () => this.go(this.index - 1));
+  next = steadyButton("Next →", () => this.go(this.index + 1));
 
-  /** @param {Page} page @param {Card} card @param {Trace} trace */
-  constructor(page, card, trace) {
-    this.page = page;
-    this.card = card;
+  /** @param {Page} page @param {Trace} trace @param {Stepping} stepping */
+  constructor(page, trace, stepping) {
     this.trace = trace;
-    const diagram = sequenceDiagram(trace);
-    this.rows = diagram.rows;
-    this.rows.forEach((row, index) =>
-      row.addEventListener("click", ({ target }) => target instanceof HTMLAnchorElement || this.go(index)),
-    );
+    this.stepping = stepping;
+    this.last = trace.frames.length - 1;
+    this.sequence = new Sequence(trace, (index) => this.go(index));
     this.ticks = trace.frames.map((frame, index) => this.tick(frame, index));
-    const ticks = html("div", { class: "ticks" }, this.ticks);
-    const controls = html("div", { class: "toolbar" }, this.back, this.next, this.position, ticks);
-    this.element = html("main", { class: "player" }, verdictHeader(card, trace), controls, diagram.element);
-    this.side = html(
-      "aside",
-      { class: "side", "aria-label": "State" },
-      trace.cycle && cycleSection(card, trace, trace.cycle),
-      this.now,
+    this.strip = html("div", { class: "ticks", tabindex: -1 }, this.ticks);
+    this.controls = html("div", { class: "toolbar" }, this.back, this.next, this.position, this.strip);
+    const header = html("header", { class: "verdict scrolls" }, stepping.header);
+    const attributes = { class: "player", tabindex: -1 };
+    this.element = html("main", attributes, header, this.controls, this.sequence.element, stepping.below);
+    this.source = new SourcePane(page);
+    this.state = new StatePane(page, trace, [
+      trace.cycle && cycleSection(stepping, trace, trace.cycle),
       listing("Why the model allows this trace", trace.declared.map(premiseItem)),
-      trace.bare &&
-        listing(
-          "Evidence",
-          card.evidence.map(({ message }) => message),
-        ),
-    );
+      stepping.notes,
+    ]);
+    const panes = [!trace.bare && this.source.element, this.state.elements];
+    this.side = html("aside", { class: `side ${page.language}`, "aria-label": "At this step" }, panes);
   }
 
   /** @param {Frame} frame @param {number} index */
@@ -84,69 +96,48 @@ export class Player {
   }
 
   /** @param {number} index */
-  clamp(index) {
-    return Math.min(this.rows.length - 1, Math.max(0, index));
-  }
-
-  /** Steps replace each other in the history, so that Back leaves the trace. @param {number} index */
   go(index) {
-    location.replace(stepHref(this.card, this.clamp(index)));
-    this.show(index);
+    // On a narrow screen, the verdict makes way for the steps and the state.
+    scrollBy(0, Math.max(0, this.controls.getBoundingClientRect().top));
+    this.stepping.go(Math.min(this.last, Math.max(this.stepping.first, index)));
   }
 
   /** @param {KeyboardEvent} event */
   press(event) {
+    const within = (/** @type {string} */ selector) =>
+      event.target instanceof Element && event.target.closest(selector);
     const [back, next] = [this.index - 1, this.index + 1];
     /** @type {Record<string, number | undefined>} */
-    const targets = {
-      ArrowLeft: back,
-      ArrowUp: back,
-      ArrowRight: next,
-      ArrowDown: next,
-      Home: 0,
-      End: Infinity,
-    };
+    const targets = { ArrowLeft: back, ArrowRight: next };
+    // Other panes keep the keys that scroll them.
+    if (!within(".side, .verdict, .ways")) {
+      Object.assign(targets, { ArrowUp: back, ArrowDown: next, Home: -1, End: this.last });
+    }
     const target = targets[event.key];
-    if (target === undefined || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (target === undefined || within("select, .table") || event.altKey || event.ctrlKey || event.metaKey)
+      return;
     event.preventDefault();
     this.go(target);
   }
 
   /** @param {number} index */
   show(index) {
-    this.index = this.clamp(index);
-    for (const elements of [this.rows, this.ticks]) {
-      elements.forEach((element, at) =>
-        element.setAttribute("aria-current", at === this.index ? "step" : "false"),
-      );
-    }
-    this.back.disabled = this.index === 0;
-    this.next.disabled = this.index === this.rows.length - 1;
-    fill(this.position, `Step ${this.index + 1} of ${this.rows.length}`);
-    fill(this.now, this.stepDetails(this.trace.frames[this.index]));
-    this.rows[this.index].firstElementChild?.scrollIntoView({ block: "nearest", inline: "nearest" });
-  }
-
-  /** @param {Frame} frame */
-  stepDetails({ choices, values, location }) {
-    if (this.trace.bare) {
-      return html(
-        "p",
-        { class: "muted" },
-        "A report holds no state. Run disproof check --html to see rows, locks and messages.",
-      );
-    }
-    const number = this.index + 1;
-    const answers = choices.map(({ question, answer }) => [question, ": ", html("b", {}, answer)]);
-    return [
-      html("h2", {}, `State after step ${number}`),
-      stateAfter(this.trace, this.index),
-      html("h2", {}, `In step ${number}`),
-      values.map(({ title, fields }) =>
-        html("div", { class: "item" }, html("code", {}, title), fieldTable(fields)),
-      ),
-      listing("Choices", answers),
-      location && [sourceLink(location, `${location.file}:${location.line}`), excerpt(this.page, location)],
-    ];
+    const focused = document.activeElement;
+    const follows = focused?.matches(".tick, .step a");
+    this.index = index;
+    this.ticks.forEach((tick, at) => {
+      tick.ariaCurrent = at === index ? "step" : "false";
+      tick.tabIndex = at === index ? 0 : -1;
+    });
+    const tick = this.ticks[index];
+    if (tick) this.strip.scrollLeft = tick.offsetLeft - this.strip.clientWidth / 2;
+    this.back.ariaDisabled = String(index === this.stepping.first);
+    this.next.ariaDisabled = String(index === this.last);
+    fill(this.position, index < 0 ? "The start" : `Step ${index + 1} of ${this.last + 1}`);
+    this.sequence.show(index);
+    this.state.show(index);
+    const failed = index === this.last ? this.trace.assertion?.location : undefined;
+    if (!this.trace.bare) this.source.show(this.trace.frames[index]?.location ?? null, failed);
+    if (follows || !focused?.isConnected) (tick ?? this.next).focus({ preventScroll: true });
   }
 }

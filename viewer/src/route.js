@@ -7,7 +7,13 @@ export function currentRoute() {
 
 /** @param {Route} route */
 export function href(route) {
-  return `#${new URLSearchParams(route)}`;
+  // A browser scrolls to the top for an empty fragment.
+  return `#${new URLSearchParams(route).toString().replace(/=(?=&|$)/g, "") || "system"}`;
+}
+
+/** Makes the address name what is already shown. @param {Route} route */
+export function rename(route) {
+  history.replaceState(history.state, "", href(route));
 }
 
 /** @param {Card} card @param {number} index From 0. */

@@ -44,8 +44,24 @@ export function propertyName(card) {
   return card.property.replaceAll("_", " ");
 }
 
-/** @param {Bounds} bounds */
-export function boundsText({ requests, crashes, duplicates }) {
-  const parts = [plural(requests, "request"), plural(crashes, "crash", "crashes")];
-  return [...parts, plural(duplicates, "duplicate")].filter((part) => !part.startsWith("0")).join(", ");
+/** A sketch has delays, and its requests are no bound. @param {Bounds} bounds */
+export function boundsText({ requests, crashes, duplicates, delays, faults }) {
+  const parts = [
+    delays === undefined && requests > 0 && plural(requests, "request"),
+    crashes > 0 && plural(crashes, "crash", "crashes"),
+    duplicates > 0 && plural(duplicates, "duplicate"),
+    !!delays && plural(delays, "delay"),
+    faults !== undefined && `${plural(faults, "fault")} in all`,
+  ];
+  return parts.filter(Boolean).join(", ") || "no faults";
+}
+
+/**
+ * The declarations that a trace blames, for one id of the model or else for its culprit.
+ * @param {Card} card @param {string} subject
+ */
+export function blamed({ trace, culprits }, subject = culprits[0]) {
+  const premises = trace ? [...trace.assumed, ...trace.declared] : [];
+  const about = (/** @type {string} */ id) => premises.filter((premise) => premise.subject === id);
+  return [about(subject), about(culprits[0]), premises].find((some) => some.length > 0) ?? [];
 }

@@ -13,9 +13,47 @@ interface Page {
   programs: Program[];
   cards: Card[];
   sources: { name: string; text: string }[];
+  language: "conseqa" | "sketch";
+  /** A sketch's statements that take several lines. */
+  spans: Span[];
+  /** Where the statements start that no execution reached. */
+  unreached: Place[];
+  /** Only on the page that `disproof explore` serves. */
+  explorer?: Explorer;
 }
 
-type Bounds = Record<"requests" | "crashes" | "duplicates" | "keys", number>;
+interface Explorer {
+  /** Of the model and the bounds, on which the meaning of a path depends. */
+  digest: string;
+  bounds: Bounds;
+  assumes_worst: boolean;
+  claims: string[];
+  /** A walk can watch all the claims at once. */
+  joint: boolean;
+  saved: { name: string; claim: string; path: string; note: string | null }[];
+}
+
+/** The answer to `POST /walk`. */
+interface Walk {
+  trace: Trace;
+  /** How many of its steps come before the ways. */
+  step: number;
+  /** The claim that its last step violates. */
+  violates: string | null;
+  ways: Way[];
+  /** Why there are no ways, or that some are left out. */
+  note: string | null;
+}
+
+type Way = { path: string; frames: Frame[]; violates: string | null; assumes: boolean };
+/** The answer to `POST /search`. */
+type Sought = { path: string | null; message: string };
+
+type Bounds = Record<"requests" | "crashes" | "duplicates" | "keys", number> & {
+  delays?: number;
+  faults?: number;
+};
+type Span = { location: Place; last_line: number };
 type Fields = Record<string, string>;
 type Place = { file: string; line: number; column: number };
 type Evidence = { subject?: string | null; message: string };
@@ -35,13 +73,28 @@ type Status =
   | "hazard"
   | "disproven";
 
-type NodeKind = "service" | "operation" | "topic" | "outbox" | "data" | "machine" | "external";
+type NodeKind =
+  | "service"
+  | "operation"
+  | "topic"
+  | "outbox"
+  | "data"
+  | "machine"
+  | "external"
+  | "table"
+  | "queue"
+  | "cache";
 type NodeName = { kind: NodeKind; id: string };
 
 interface GraphNode extends NodeName {
   service: string | null;
   entry: boolean;
   holds: string[];
+  /** In a sketch: request, job, timer or service. */
+  role: string | null;
+  columns: string[];
+  /** The properties that read it. */
+  watchers: string[];
   details: string[];
   location: Place;
 }
@@ -51,13 +104,25 @@ interface GraphEdge {
   to: NodeName;
   flow: "message" | "request" | "storage";
   labels: string[];
+  /** Those of the labels that read. */
+  reads: string[];
+  /** Those that write. */
+  writes: string[];
 }
 
 type Graph = { nodes: GraphNode[]; edges: GraphEdge[] };
 type Layout = { box(node: GraphNode): Box; points(edge: GraphEdge): Point[] };
 type Verdict = { status: Status | ""; mark: string; caption: string };
-type Scope = { name: string; cards: Card[]; details?: Child; clear?: () => void };
-type Program = { operation: string; inputs: Line[]; steps: Line[] };
+type Scope = { name: string; cards: Card[]; details?: Child; clear: () => void };
+
+interface Program {
+  operation: string;
+  facts: string[];
+  inputs: Line[];
+  steps: Line[];
+  /** A sketch's function, and the plain ones that it calls. */
+  code: Span[];
+}
 
 interface Line {
   label: string;
@@ -96,9 +161,9 @@ interface Card {
 type Waiver = { actor: string; reason: string; expires: string; lapse: string | null };
 type Lane = { name: string; kind: "outside" | "attempt" | "channel" | "store" | "external" };
 type Arrow = { from: string; to: string; label: string; reply: boolean };
-type ItemKind = "row" | "uncommitted" | "lock" | "in_flight" | "commit";
+type ItemKind = "row" | "uncommitted" | "lock" | "in_flight" | "commit" | "cached" | "call";
 type Change = { kind: ItemKind; item: string; before: Fields | null; after: Fields | null };
-type Premise = { text: string; location: Place };
+type Premise = { subject: string; text: string; location: Place };
 type CycleEdge = { from: string; to: string; kind: string; explanation: string; steps: number[] };
 type Cycle = { name: string; edges: CycleEdge[] };
 
@@ -112,6 +177,9 @@ interface Trace {
   declared: Premise[];
   assumed: Premise[];
   cycle: Cycle | null;
+  scenario: string | null;
+  assertion: { location: Place; text: string; explanation: string[] } | null;
+  remarks: string[];
 }
 
 interface Frame {
@@ -125,7 +193,22 @@ interface Frame {
   values: { title: string; fields: Fields }[];
   choices: { question: string; answer: string }[];
   changes: Change[];
+  details: string[];
+  variables: Fields;
   location: Place | null;
 }
 
-type Route = Partial<Record<"operation" | "obligation" | "trace" | "step" | "file" | "line", string>>;
+type ViewKey = "system" | "box" | "operation" | "obligation" | "trace" | "step" | "file" | "line";
+type Route = Partial<Record<ViewKey | "explore" | "model" | "path", string>>;
+
+/** What a player's steps belong to. */
+interface Stepping {
+  /** The link to a step, from 0. */
+  href(index: number): string;
+  go(index: number): void;
+  /** The lowest index: -1 if there is a state before the first step. */
+  first: number;
+  header: Child;
+  below?: Child;
+  notes?: Child;
+}

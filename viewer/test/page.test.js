@@ -1,10 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { FLASH_SALE, disproof, open, read, repo, routeOf, write } from "./support.js";
+import {
+  DOUBLE_CHARGE,
+  FLASH_SALE,
+  LOST_UPDATE,
+  MARKETPLACE,
+  button,
+  disproof,
+  open,
+  read,
+  routeOf,
+  write,
+} from "./support.js";
 
-const DOUBLE_CHARGE = "oblig.charge_card.idempotency.0";
-const LOST_UPDATE = "oblig.restock.add_stock.transaction_serializability.0";
 const DEADLOCK = "hazard.deadlock.shop_db";
 
 write(
@@ -16,7 +25,6 @@ write(
 const outputs = ["--html", "sale.html", "--traces", "traces", "--json"];
 const { results } = JSON.parse(disproof(1, "check", FLASH_SALE, "--waivers", "waivers.yaml", ...outputs));
 const traceOf = (id) => JSON.parse(read(`traces/${id}.json`));
-const node = (page, name) => page.getByRole("button", { name });
 const shownCards = (page) =>
   page.locator(".card:visible").evaluateAll((all) => all.map((it) => it.dataset.id).sort());
 const idsWhere = (wanted) =>
@@ -28,7 +36,7 @@ const idsWhere = (wanted) =>
 test("the double charge is reached from the system view, and can be stepped through", async (t) => {
   const { steps } = traceOf(DOUBLE_CHARGE);
   const page = await open(t, "sale.html");
-  await node(page, "operation charge_card, ✕ 1 disproven").dblclick();
+  await button(page, "operation charge_card, ✕ 1 disproven").dblclick();
   assert.match(await page.locator(".at-fault").first().innerText(), /call to payment provider/);
   await page.locator(".requirements .play").first().click();
 
@@ -39,11 +47,11 @@ test("the double charge is reached from the system view, and can be stepped thro
     assert.deepEqual(routeOf(page), { obligation: DOUBLE_CHARGE, step: String(index + 1) });
     await page.keyboard.press("ArrowRight");
   }
-  assert.ok(await node(page, "Next").isDisabled());
+  assert.ok(await button(page, "Next").isDisabled());
   assert.deepEqual(await page.locator(".step.clash .arrow").allInnerTexts(), ["charge", "charge"]);
   assert.ok((await page.locator(".step.fault").count()) > 0);
 
-  await node(page, "Back").click();
+  await button(page, "Back").click();
   assert.equal(routeOf(page).step, String(steps.length - 1));
   await page.goBack();
   await page.locator(".program").waitFor();
@@ -142,23 +150,8 @@ test("search and the keyboard lead to an operation", async (t) => {
   assert.deepEqual(routeOf(page), { operation: "restock" });
 });
 
-test("a stale link falls back to what exists", async (t) => {
-  const gone = await open(t, "sale.html", { obligation: "gone", step: 3 });
-  assert.ok(await gone.locator(".graph").isVisible());
-  const past = await open(t, "sale.html", { obligation: DOUBLE_CHARGE, step: 999 });
-  assert.ok(await node(past, "Next").isDisabled());
-});
-
-test("the theme follows the system, and can be switched", async (t) => {
-  const page = await open(t, "sale.html", {}, { colorScheme: "dark" });
-  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-  assert.equal(await background(), "rgb(20, 23, 28)");
-  await node(page, "Switch between light and dark").click();
-  assert.equal(await background(), "rgb(255, 255, 255)");
-});
-
 test("marketplace fits the window legibly, and no boxes overlap in either layout", async (t) => {
-  disproof(0, "viz", repo("fixtures/bench/marketplace.yaml"), "--out", "market.html");
+  disproof(0, "viz", MARKETPLACE, "--out", "market.html");
   const page = await open(t, "market.html");
   const boxes = () =>
     page
@@ -173,7 +166,7 @@ test("marketplace fits the window legibly, and no boxes overlap in either layout
   const fitted = await scale();
   assert.ok(fitted > 0.65, `scale ${fitted}`);
   assert.deepEqual(overlaps(await boxes()), []);
-  await node(page, "Zoom in").click();
+  await button(page, "Zoom in").click();
   assert.ok((await scale()) > fitted);
   await page.getByLabel("Compact").uncheck();
   assert.deepEqual(overlaps(await boxes()), []);

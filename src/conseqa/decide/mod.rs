@@ -1,27 +1,27 @@
 //! Conseqa's side of the seam: its claims, their proofs and searches, and the replay of a trace.
 
 mod claim_search;
-mod explorable;
-pub mod explorer;
 mod probe;
 mod replay;
 mod target;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod walks;
 
-pub use explorable::explorable;
 use rustc_hash::FxHashMap;
 
 use self::claim_search::ClaimSearch;
 use self::target::Target;
+use self::walks::ClaimWalks;
+use crate::check::walk::Walks;
 use crate::check::{CheckError, Checkable, Claims, Compiled, Edition, Job, Method, Options};
 use crate::conseqa::model::{Generation, Model, Obligation};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::{outline, prove};
 use crate::finding::outline::Outline;
 use crate::finding::trace::{Bounds, Trace};
-use crate::finding::{Evidence, Finding, Outcome, Replay};
+use crate::finding::{ClaimId, Evidence, Finding, Outcome, Replay};
 use crate::source::Sources;
 
 impl Checkable for Model {
@@ -87,6 +87,17 @@ impl Compiled for CompiledModel<'_> {
             }
         }
         jobs
+    }
+
+    fn walks<'a>(
+        &'a self,
+        watched: &[ClaimId],
+        options: &Options,
+    ) -> Result<Box<dyn Walks + 'a>, CheckError> {
+        let target = self.targets.iter().find(|target| watched == std::slice::from_ref(&target.finding.id));
+        let target =
+            target.ok_or_else(|| CheckError::Usage("a walk watches one claim of a Conseqa model".into()))?;
+        Ok(Box::new(ClaimWalks::new(&self.code, target, options)?))
     }
 }
 

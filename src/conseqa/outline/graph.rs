@@ -1,6 +1,6 @@
 //! The system view's nodes and edges. The page lays them out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
@@ -8,20 +8,19 @@ use crate::conseqa::model::{
     ChannelId, DataModelId, EffectId, EffectKind, InputId, InputKind, MachineId, Model, OperationId,
     Statement, StatementKind, StepKind,
 };
-use crate::finding::outline::{Edge, Flow, Graph, Kind, Name, Node};
+use crate::finding::outline::{Access, Flow, Graph, Kind, Links, Name, Node};
 use crate::source::Origin;
 
 pub fn graph(model: &Model) -> Graph {
-    let mut builder = Builder { model, edges: BTreeMap::new() };
+    let mut builder = Builder { model, links: Links::default() };
     model.operation_ids().for_each(|operation| builder.link_operation(operation));
     let nodes = builder.nodes();
-    let edges = builder.edges.into_iter().map(|((from, to, flow), labels)| Edge { from, to, flow, labels });
-    Graph { nodes, edges: edges.collect() }
+    Graph { nodes, edges: builder.links.into_edges() }
 }
 
 struct Builder<'a> {
     model: &'a Model,
-    edges: BTreeMap<(Name, Name, Flow), BTreeSet<String>>,
+    links: Links,
 }
 
 fn name(kind: Kind, id: &str) -> Name {
@@ -39,7 +38,7 @@ impl Builder<'_> {
     }
 
     fn link(&mut self, from: Name, to: Name, flow: Flow, label: &str) {
-        self.edges.entry((from, to, flow)).or_default().insert(label.into());
+        self.links.add(from, to, flow, label, Access::Neither);
     }
 
     fn link_operation(&mut self, operation: OperationId) {
@@ -80,7 +79,12 @@ impl Builder<'_> {
         let Some(object) = statement.object().map(|object| &model[object]) else { return };
         let data = name(Kind::Data, &model[object.data_model].name);
         let label = format!("{} {}", statement.keyword(), object.name);
-        self.link(self.operation(operation), data, Flow::Storage, &label);
+        let access = match statement {
+            StatementKind::Read { .. } | StatementKind::ValidateVersion { .. } => Access::Reads,
+            StatementKind::Lock { .. } => Access::Neither,
+            _ => Access::Writes,
+        };
+        self.links.add(self.operation(operation), data, Flow::Storage, &label, access);
     }
 
     fn nodes(&mut self) -> Vec<Node> {
@@ -98,8 +102,7 @@ impl Builder<'_> {
     }
 
     fn node(&self, name: Name, origin: Origin, details: impl IntoIterator<Item = String>) -> Node {
-        let (details, location) = (details.into_iter().collect(), self.model.sources.locate(origin));
-        Node { name, service: None, entry: false, holds: Vec::new(), details, location }
+        Node { details: details.into_iter().collect(), ..Node::new(name, self.model.sources.locate(origin)) }
     }
 
     fn operation_node(&self, id: OperationId) -> Node {
@@ -116,7 +119,7 @@ impl Builder<'_> {
         let (model, channel, name) = (self.model, &self.model[id], self.channel(id));
         let owner = channel.outbox_of.map(|data| format!("In {}", model[data].name));
         let carried = channel.messages.iter().map(|&schema| format!("Carries {}", model[schema].name));
-        let entry = !self.edges.keys().any(|(_, to, _)| *to == name);
+        let entry = !self.links.lead_to(&name);
         Node { entry, ..self.node(name, channel.origin, owner.into_iter().chain(carried)) }
     }
 

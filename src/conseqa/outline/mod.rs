@@ -9,5 +9,5 @@ use crate::finding::outline::Outline;
 
 pub fn outline(model: &Model) -> Outline {
     let programs = model.operation_ids().map(|id| program::program(model, id));
-    Outline { graph: graph::graph(model), programs: programs.collect() }
+    Outline { graph: graph::graph(model), programs: programs.collect(), ..Outline::default() }
 }

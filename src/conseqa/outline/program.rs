@@ -16,6 +16,7 @@ pub fn program(model: &Model, operation: OperationId) -> Program {
         operation: operation.name.clone(),
         inputs: operation.inputs.iter().map(|&input| writer.input(input)).collect(),
         steps: writer.block(&operation.program),
+        ..Program::default()
     }
 }
 

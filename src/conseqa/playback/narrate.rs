@@ -141,6 +141,7 @@ impl Narrator<'_, '_> {
             changes: changes(&std::mem::replace(&mut self.state, after), &self.state),
             location: Some(model.sources.locate(origin)),
             details: Vec::new(),
+            in_transaction: false,
             variables: Default::default(),
         }
     }

@@ -11,6 +11,7 @@ mod packer;
 pub mod property;
 pub mod record;
 mod reduce;
+mod resume;
 pub mod slice;
 pub mod space;
 pub mod step;
@@ -27,6 +28,7 @@ pub use self::expand::Taken;
 pub use self::packer::Packed;
 use self::packer::{Packer, Parts, VIOLATED};
 pub use self::reduce::FootprintTable;
+pub use self::resume::Resumed;
 use self::slice::Slice;
 use self::step::{Coverage, Stepper};
 use self::value::{TermTable, digest};
@@ -49,6 +51,10 @@ pub struct Tables {
 }
 
 impl Tables {
+    pub fn terms(&self) -> &TermTable {
+        &self.terms
+    }
+
     pub fn new() -> Self {
         Self { terms: TermTable::new(), parts: Parts::new(), coverage: AtomicU8::new(0) }
     }

@@ -104,7 +104,7 @@ impl Default for Bounds {
 pub type Fields = BTreeMap<String, String>;
 
 /// One execution, step by step.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     pub format: u32,
     /// The id of the obligation or hazard.
@@ -199,6 +199,9 @@ pub struct Step {
     /// In a sketch, the attempt's variables after the step.
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub variables: Fields,
+    /// In a sketch, the attempt has a transaction open after the step.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_transaction: bool,
 }
 
 /// Names a step by the model's ids, so that it survives unrelated edits.

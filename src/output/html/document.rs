@@ -12,33 +12,52 @@ macro_rules! sources {
     };
 }
 
-const STYLES: &[&str] =
-    sources!["base.css", "system.css", "operation.css", "panel.css", "player.css", "state.css"];
+const STYLES: &[&str] = sources![
+    "base.css",
+    "system.css",
+    "operation.css",
+    "panel.css",
+    "player.css",
+    "sequence.css",
+    "state.css",
+    "narrow.css",
+];
 
 /// Each comes after those that it imports.
 const MODULES: &[&str] = sources![
     "dom.js",
     "route.js",
+    "scroll.js",
+    "theme.js",
     "status.js",
     "source.js",
+    "card.js",
     "panel.js",
     "layout.js",
     "zoom.js",
     "graph.js",
+    "details.js",
+    "search.js",
     "system.js",
     "operation.js",
+    "lanes.js",
     "sequence.js",
+    "items.js",
+    "tables.js",
     "state.js",
     "cycle.js",
     "player.js",
+    "explorer.js",
     "main.js",
 ];
 
-pub fn document(title: &str, json: &str) -> String {
+/// Only a page that is served may ask its server.
+pub fn document(title: &str, json: &str, is_served: bool) -> String {
     // Slots are filled in one pass, so users' text is never taken for a slot.
     let fill = |piece: &str| match piece {
         "title" => title.replace('&', "&amp;").replace('<', "&lt;"),
         "style" => format!("<style>\n{}</style>", STYLES.concat()),
+        "connections" => if is_served { "'self'" } else { "'none'" }.into(),
         "data" => json.replace('<', "\\u003c"),
         "scripts" => {
             let app = MODULES.iter().map(|module| unwrapped(module)).join("\n");
@@ -63,7 +82,7 @@ mod tests {
 
     #[test]
     fn text_cannot_close_its_element_or_fill_a_slot() {
-        let page = document("</title>@@data@@", r#"{"id":"</script><!--"}"#);
+        let page = document("</title>@@data@@", r#"{"id":"</script><!--"}"#, false);
         assert!(page.contains("<title>&lt;/title>@@data@@</title>"));
         assert!(page.contains(r#"{"id":"\u003c/script>\u003c!--"}"#));
         assert_eq!(page.matches("</script>").count(), 3);

@@ -2,6 +2,7 @@
 
 mod cards;
 mod document;
+pub mod explorer;
 mod overlay;
 mod player;
 
@@ -15,7 +16,7 @@ use crate::finding::trace::Bounds;
 use crate::finding::{Finding, Findings};
 use crate::gate::date::Date;
 use crate::gate::waivers::Waiver;
-use crate::source::Sources;
+use crate::source::{Location, Sources};
 use cards::Card;
 
 /// The version of the page's data, which `viz --json` prints.
@@ -34,6 +35,9 @@ pub struct Page<'a> {
     outline: Outline,
     cards: Vec<Card<'a>>,
     sources: Vec<Source<'a>>,
+    unreached: &'a [Location],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explorer: Option<explorer::Setting>,
 }
 
 #[derive(Serialize)]
@@ -62,11 +66,13 @@ impl<'a> Page<'a> {
             outline,
             cards: requirements.iter().map(Card::unchecked).collect(),
             sources: sources.collect(),
+            unreached: &[],
+            explorer: None,
         }
     }
 
     pub fn add_findings(&mut self, findings: &'a Findings) {
-        self.bounds = Some(findings.bounds);
+        (self.bounds, self.unreached) = (Some(findings.bounds), &findings.unreached);
         self.notes.extend(findings.notes.iter().map(Evidence::from));
         findings.results.iter().for_each(|finding| self.put(Card::of_finding(finding)));
     }
@@ -95,7 +101,8 @@ impl<'a> Page<'a> {
     }
 
     pub fn html(&self) -> String {
-        document::document(self.title, &serde_json::to_string(self).expect("our types have string keys"))
+        let json = serde_json::to_string(self).expect("our types have string keys");
+        document::document(self.title, &json, self.explorer.is_some())
     }
 }
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::finding::trace::{
-    Actor, ActorKind, Bounds, Cause, Change, Choice, Cycle, Ending, Event, Fields, Premise,
+    Actor, ActorKind, Assertion, Bounds, Cause, Change, Choice, Cycle, Ending, Event, Fields, Premise,
 };
 use crate::finding::trace::{Step, StepKind, Trace};
 use crate::output::report::TraceStep;
@@ -26,10 +26,13 @@ pub struct Player<'a> {
     declared: &'a [Premise],
     assumed: &'a [Premise],
     cycle: Option<&'a Cycle>,
+    scenario: Option<&'a str>,
+    assertion: Option<&'a Assertion>,
+    remarks: &'a [String],
 }
 
 #[derive(Default, Serialize)]
-struct Frame<'a> {
+pub struct Frame<'a> {
     actor: &'a str,
     description: &'a str,
     /// The sort of fault or repeat, in a word or two.
@@ -43,6 +46,8 @@ struct Frame<'a> {
     choices: &'a [Choice],
     changes: &'a [Change],
     location: Option<&'a Location>,
+    details: &'a [String],
+    variables: Fields,
 }
 
 /// A payload or a row that a step handles.
@@ -54,7 +59,8 @@ struct Values<'a> {
 
 impl<'a> Player<'a> {
     pub fn of_trace(trace: &'a Trace) -> Self {
-        let frames = trace.steps.iter().enumerate().map(|(at, step)| frame(step, trace.clash.contains(&at)));
+        let steps = trace.steps.iter().enumerate();
+        let frames = steps.map(|(at, step)| frame(step, trace.clash.contains(&at), trace.scenario.is_some()));
         Self {
             bare: false,
             conclusion: &trace.conclusion,
@@ -65,6 +71,9 @@ impl<'a> Player<'a> {
             declared: &trace.declared,
             assumed: &trace.assumed,
             cycle: trace.cycle.as_ref(),
+            scenario: trace.scenario.as_deref(),
+            assertion: trace.assertion.as_ref(),
+            remarks: &trace.remarks,
         }
     }
 
@@ -97,7 +106,7 @@ fn without_mark<'a>(text: &'a str, mark: &str) -> (&'a str, bool) {
     text.strip_suffix(mark).map_or((text, false), |rest| (rest, true))
 }
 
-fn frame(step: &Step, clash: bool) -> Frame<'_> {
+pub fn frame(step: &Step, clash: bool, is_of_sketch: bool) -> Frame<'_> {
     let ending = step.events.iter().find_map(|event| match event {
         Event::Ended { how } => Some(*how),
         _ => None,
@@ -108,15 +117,20 @@ fn frame(step: &Step, clash: bool) -> Frame<'_> {
         description: &step.description,
         fault: fault(step, ending),
         clash,
-        in_transaction: step.name.kind == StepKind::Statement
-            && ending.is_none()
-            && !step.events.iter().any(closes),
+        in_transaction: match is_of_sketch {
+            true => step.in_transaction,
+            false => {
+                step.name.kind == StepKind::Statement && ending.is_none() && !step.events.iter().any(closes)
+            }
+        },
         ending,
         arrows: arrows(step),
         values: step.events.iter().flat_map(values).filter(|values| !values.fields.is_empty()).collect(),
         choices: &step.choices,
         changes: &step.changes,
         location: step.location.as_ref(),
+        details: &step.details,
+        variables: step.variables.clone(),
     }
 }
 
@@ -129,6 +143,8 @@ fn fault(step: &Step, ending: Option<Ending>) -> Option<&'static str> {
         (StepKind::Crash, ..) | (_, Some(Ending::Crashed), _) => Some("crash"),
         (StepKind::Abort, ..) | (_, Some(Ending::Aborted), _) => Some("abort"),
         (StepKind::Stale, ..) => Some("stale worker"),
+        (StepKind::Timeout, ..) => Some("timeout"),
+        (StepKind::Clock | StepKind::Replica, ..) => step.fault.then_some("delay"),
         (.., Some(Cause::Redrive)) => Some("retry"),
         (.., Some(Cause::Duplicate)) => Some("duplicate"),
         (.., Some(Cause::Takeover)) => Some("takeover"),

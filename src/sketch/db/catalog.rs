@@ -15,6 +15,14 @@ use crate::source::Diagnostic;
 pub(super) const ADVISORY_LOCKS: Tables = 1 << 63;
 pub(super) const ALL_TABLES: Tables = !ADVISORY_LOCKS;
 
+/// What a statement's own text, or a cascade, does to a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Touch {
+    Reads,
+    Writes,
+    Locks,
+}
+
 pub(super) fn bit(table: usize) -> Tables {
     1 << table.min(62)
 }

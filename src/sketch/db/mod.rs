@@ -23,6 +23,7 @@ mod transaction;
 mod tree;
 mod types;
 
+pub use catalog::Touch;
 pub use database::Database;
 pub use error::SqlError;
 pub use schema::{Parameter, Plan, PlanId, Schema, TableInfo, Tables};

@@ -5,7 +5,7 @@ use std::sync::{Arc, RwLock};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, Touch};
 use super::plan::{Facts, plan};
 use super::syntax::{Piece, Script, statements};
 use super::tree::Statement;
@@ -53,6 +53,8 @@ pub struct Plan {
     pub reads: Tables,
     /// Tables in which it can write or lock.
     pub writes: Tables,
+    /// For people, by table. It leaves out the look-ups of foreign keys.
+    pub touches: Vec<(usize, Touch)>,
     /// It writes nothing, locks nothing, and takes nothing from a sequence.
     pub is_plain_read: bool,
 
@@ -74,12 +76,13 @@ impl Plan {
         let node = script.parse().map_err(|problem| vec![problem])?;
         let signature = vec![Type::Any; script.parameters.len()];
         let (tree, facts) = plan(catalog, script, &node, &signature).map_err(|problems| problems.all)?;
-        let Facts { columns, reads, writes, uses_sequence, timing } = facts;
+        let Facts { columns, reads, writes, touches, uses_sequence, timing } = facts;
         Ok(Self {
             parameters: script.parameters.clone(),
             columns,
             reads,
             writes,
+            touches,
             is_plain_read: writes == 0 && !uses_sequence,
 
             reads_clock: timing.reads_clock,

@@ -101,6 +101,21 @@ pub fn tell(
     })
 }
 
+/// An execution that shows nothing yet, and how many steps it has before its first move and after each.
+pub fn tell_so_far(
+    sketch: &Sketch,
+    scenario: &Scenario,
+    execution: &Execution,
+) -> Result<(Trace, Vec<usize>), Untold> {
+    let mut narrator = Narrator::new(sketch, scenario, &execution.picks);
+    let mut lengths = vec![narrator.steps.len()];
+    for played in &execution.played {
+        lengths.push(narrator.play(played).then_some(narrator.steps.len()).ok_or(Untold)?);
+    }
+    let scenario = Some(sketch.function(scenario.function).name.to_string());
+    Ok((Trace { actors: narrator.lanes, steps: narrator.steps, scenario, ..Trace::default() }, lengths))
+}
+
 fn failure_of(sketch: &Sketch, property: FunctionId, narrator: &Narrator<'_>) -> Option<Failure> {
     let spell = |value: &Value| narrator.phrases().speller.symbol(value);
     match judge(sketch, property, &narrator.world, &mut Report { spell: Some(&spell), ..Report::default() }) {

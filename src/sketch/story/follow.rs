@@ -33,9 +33,21 @@ pub fn follow(
         first = state.map(|state| (picks, run, state));
         first.is_none()
     });
-    let (picks, run, mut state) = first?;
-    let (mut world, mut moves, mut last) =
-        (run.world, run.steps.into_iter().map(Move::Act).collect_vec(), None);
+    let (picks, run, state) = first?;
+    let later = follow_from(space, worker, witness, route, run.world, state)?;
+    Some((picks, run.steps.into_iter().map(Move::Act).chain(later).collect()))
+}
+
+/// The moves from the world in which the route starts, which packs to `state`.
+pub fn follow_from(
+    space: &Space<'_>,
+    worker: &mut Worker,
+    witness: &Witness,
+    route: &Route,
+    mut world: World,
+    mut state: u64,
+) -> Option<Vec<Move>> {
+    let (mut moves, mut last) = (Vec::new(), None);
     for depth in 0..=route.depth {
         let (tag, mut next) = ((state & TAG_MASK) as u16, Expansion::default());
         space.expand(worker, state, Moves::Ordinary, &mut next);
@@ -54,12 +66,12 @@ pub fn follow(
                 .then_some((way, after))
         });
         // The last state may show the mark itself.
-        let Some((way, after)) = found else { return (depth == route.depth).then_some((picks, moves)) };
+        let Some((way, after)) = found else { return (depth == route.depth).then_some(moves) };
         last = if let Some(Move::Act(taken)) = way.moves.first() { Some(taken.slot) } else { last };
         (world, state) = (way.world, after);
         moves.extend(way.moves);
     }
-    Some((picks, moves))
+    Some(moves)
 }
 
 fn ways(space: &Space<'_>, worker: &mut Worker, world: &World, state: u64, last: Option<usize>) -> Vec<Way> {

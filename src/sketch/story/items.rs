@@ -15,8 +15,8 @@ use crate::sketch::world::{Phase, Standing, World};
 pub struct Items(BTreeMap<(ItemKind, String), Fields>);
 
 impl Items {
-    /// `name` gives that of the attempt in a slot at a depth, unless it is not shown.
-    pub fn of(sketch: &Sketch, world: &World, name: impl Fn(usize, usize) -> Option<String>) -> Self {
+    /// `name_at` gives that of the attempt in a slot at a depth, unless it is not shown.
+    pub fn of(sketch: &Sketch, world: &World, name_at: impl Fn(usize, usize) -> Option<String>) -> Self {
         let (mut items, speller, database) =
             (Self::default(), Speller { elapsed: world.elapsed }, &world.storage.database);
         let tables = sketch.schema.tables();
@@ -29,6 +29,11 @@ impl Items {
                 );
             }
         }
+        let attempts = world.actors().flat_map(|(slot, actor)| {
+            (0..).zip(actor.attempts()).map(move |(depth, attempt)| ((slot, depth), attempt))
+        });
+        let (places, sessions): (Vec<_>, Vec<_>) =
+            attempts.filter_map(|(place, attempt)| Some((place, attempt.session()?))).unzip();
         for (slot, actor) in world.actors() {
             if let Phase::Queued { .. } = actor.phase {
                 let function = sketch.function(actor.work.function);
@@ -41,7 +46,7 @@ impl Items {
                 );
             }
             for (depth, attempt) in actor.attempts().iter().enumerate() {
-                let Some((session, name)) = attempt.session().zip(name(slot, depth)) else { continue };
+                let Some((session, name)) = attempt.session().zip(name_at(slot, depth)) else { continue };
                 for RowChange { table, before, after } in db::uncommitted(&sketch.schema, database, session) {
                     let (table, Some(row)) = (&tables[table], after.as_ref().or(before.as_ref())) else {
                         continue;
@@ -60,7 +65,16 @@ impl Items {
                 }
                 if session.is_waiting() {
                     let lock = db::awaited(&sketch.schema, session, &spell);
-                    items.add(ItemKind::Lock, lock, Fields::from([("awaited by".into(), name.clone())]));
+                    let me =
+                        places.iter().position(|&place| place == (slot, depth)).expect("it has a session");
+                    let blockers = db::blockers(&sketch.schema, &sessions, me)
+                        .into_iter()
+                        .filter_map(|at| name_at(places[at].0, places[at].1));
+                    let fields = [
+                        ("awaited by".into(), name.clone()),
+                        ("blocked by".into(), blockers.format(" and ").to_string()),
+                    ];
+                    items.add(ItemKind::Lock, lock, fields.into());
                 }
             }
         }

@@ -11,9 +11,10 @@ mod phrases;
 mod player;
 mod saved;
 mod shrink;
+pub mod token;
 
-pub use conclude::tell;
-pub use follow::follow;
+pub use conclude::{tell, tell_so_far};
+pub use follow::{follow, follow_from};
 pub use player::{Execution, Goal, Move, Player};
-pub use saved::{Retraced, retrace};
+pub use saved::{Retraced, retrace, retrace_as_far};
 pub use shrink::shrink;

@@ -136,6 +136,7 @@ impl<'a> Narrator<'a> {
             location,
             details,
             variables,
+            in_transaction: false,
         }
     }
 
@@ -571,6 +572,10 @@ impl<'a> Narrator<'a> {
             let (names, values): (Vec<_>, Vec<_>) =
                 attempt.machine.variables(&self.sketch.program).into_iter().unzip();
             step.variables = self.phrases().speller.fields(&names, &values);
+            // A `begin` is shown with the statement that follows it.
+            let is_unseen =
+                self.attempts.get(&(slot, depth)).is_some_and(|shown| shown.preamble.starts_with("begin"));
+            step.in_transaction = attempt.transaction.is_some() && !is_unseen;
         }
         self.push(step);
         self.merge_autocommit();
@@ -594,6 +599,7 @@ impl<'a> Narrator<'a> {
         statement.events.append(&mut commit.events);
         statement.details.append(&mut commit.details);
         statement.variables = std::mem::take(&mut commit.variables);
+        statement.in_transaction = commit.in_transaction;
         for change in commit.changes.drain(..) {
             match statement
                 .changes

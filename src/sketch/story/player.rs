@@ -125,6 +125,11 @@ impl<'a> Player<'a> {
         &self.space.scenario
     }
 
+    /// Those that it has used, by [`Fault`].
+    pub fn faults(&self) -> [u32; 3] {
+        self.at.faults
+    }
+
     pub fn status(&self, slot: usize) -> Option<Status> {
         self.at.world.actor(slot).map(|actor| Status::of(self.sketch, self.scenario(), actor))
     }

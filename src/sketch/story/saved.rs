@@ -46,13 +46,7 @@ pub fn retrace<'a>(
     goal: &'a Goal<'a>,
     trace: &'a Trace,
 ) -> Retraced {
-    let set_up = trace.steps.iter().filter(|step| step.name.kind == StepKind::Scenario);
-    let mut decider = Saved {
-        choices: set_up.flat_map(|step| step.choices.clone()).collect(),
-        speller: Speller::default(),
-    };
-    let player = Player::new(sketch, scenario, &goal.properties, &mut decider);
-    let mut retracer = Retracer { player, goal, places: HashMap::new(), last_slot: 0 };
+    let mut retracer = Retracer::new(sketch, scenario, goal, trace);
     for (index, step) in trace.steps.iter().enumerate() {
         match retracer.perform(step, &trace.steps[index + 1..]) {
             Ok(()) => {}
@@ -70,7 +64,33 @@ pub fn retrace<'a>(
     }
 }
 
+/// The execution up to the first saved step that cannot happen, whether or not it violates.
+pub fn retrace_as_far<'a>(
+    sketch: &'a Sketch,
+    scenario: &Scenario,
+    goal: &'a Goal<'a>,
+    trace: &'a Trace,
+) -> Execution {
+    let mut retracer = Retracer::new(sketch, scenario, goal, trace);
+    let mut steps = trace.steps.iter().enumerate();
+    if steps.all(|(index, step)| retracer.perform(step, &trace.steps[index + 1..]).is_ok()) && goal.needs_end
+    {
+        let _ = retracer.run_until(None);
+    }
+    retracer.player.at.execution
+}
+
 impl<'a> Retracer<'a> {
+    fn new(sketch: &'a Sketch, scenario: &Scenario, goal: &'a Goal<'a>, trace: &Trace) -> Self {
+        let set_up = trace.steps.iter().filter(|step| step.name.kind == StepKind::Scenario);
+        let mut decider = Saved {
+            choices: set_up.flat_map(|step| step.choices.clone()).collect(),
+            speller: Speller::default(),
+        };
+        let player = Player::new(sketch, scenario, &goal.properties, &mut decider);
+        Self { player, goal, places: HashMap::new(), last_slot: 0 }
+    }
+
     fn perform(&mut self, step: &'a Step, later: &[Step]) -> Result<(), Stop> {
         let mut decider = Saved {
             choices: step.choices.clone(),

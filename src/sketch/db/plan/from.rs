@@ -2,7 +2,7 @@
 
 use super::scope::Field;
 use super::{Heading, Planner, Typed};
-use crate::sketch::db::catalog::bit;
+use crate::sketch::db::catalog::{Touch, bit};
 use crate::sketch::db::scalar::Comparison;
 use crate::sketch::db::syntax::{Kind, Node, Span, Walk};
 use crate::sketch::db::tree::{Body, Expr, Input, Op, Relation, Rows, SubqueryForm};
@@ -82,6 +82,7 @@ impl Planner<'_> {
         }
         let table = self.find_table(&node)?;
         self.facts.reads |= bit(table);
+        self.facts.touches.push((table, Touch::Reads));
         Some((
             self.catalog.tables[table].bare_name().to_owned(),
             Rows::Table(table),

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use scope::{Scope, WithQuery};
 pub(super) use type_names::resolve_type;
 
-use super::catalog::{Catalog, TableExpr, Timing};
+use super::catalog::{Catalog, TableExpr, Timing, Touch};
 use super::syntax::{Kind, Node, Script, Span, Walk, is_expr, is_query, is_write};
 use super::tree::{Expr, Rows, Source, Statement};
 use super::types::{Coercion, Modifier, Type};
@@ -59,6 +59,7 @@ pub(super) struct Facts {
     pub columns: Option<Arc<[Arc<str>]>>,
     pub reads: Tables,
     pub writes: Tables,
+    pub touches: Vec<(usize, Touch)>,
     pub uses_sequence: bool,
 
     pub timing: Timing,

@@ -1,7 +1,7 @@
 //! All that a write can set off: defaults, checks, foreign keys and their cascades.
 
 use super::Planner;
-use crate::sketch::db::catalog::{ForeignKey, Reaction, TableExpr, bit};
+use crate::sketch::db::catalog::{ForeignKey, Reaction, TableExpr, Touch, bit};
 use crate::sketch::db::syntax::Span;
 use crate::sketch::db::tree::{Effect, Expr, Op};
 
@@ -56,6 +56,7 @@ impl Planner<'_> {
             next += 1;
             let table = &catalog.tables[index];
             self.facts.writes |= bit(index);
+            self.facts.touches.push((index, Touch::Writes));
             table.refusal.iter().for_each(|reason| self.refuse_for(span, reason));
             if change != Change::Delete {
                 table.write_refusal.iter().for_each(|reason| self.refuse_for(span, reason));

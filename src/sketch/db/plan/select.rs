@@ -8,7 +8,7 @@ use squawk_syntax::column_name::ColumnName;
 use super::expr::is_path;
 use super::query::TAIL;
 use super::{Heading, Planner, Typed};
-use crate::sketch::db::catalog::bit;
+use crate::sketch::db::catalog::{Touch, bit};
 use crate::sketch::db::syntax::{Kind, Node, Walk};
 use crate::sketch::db::transaction::RowLock;
 use crate::sketch::db::tree::{Expr, Grouping, Locking, Patience, Relation, Rows, Select, SortKey};
@@ -304,6 +304,7 @@ impl Planner<'_> {
                 }
                 Rows::Table(table) => {
                     self.facts.writes |= bit(table);
+                    self.facts.touches.push((table, Touch::Locks));
                     match locks.iter_mut().find(|lock| lock.source == binding.source) {
                         Some(lock) => {
                             (lock.mode, lock.patience) = (lock.mode.max(mode), lock.patience.max(patience))
