@@ -49,6 +49,10 @@ pub(super) fn check_time(settings: &Settings, now: Instant) -> Result<(), Stop> 
 }
 
 impl Settings {
+    pub(crate) fn is_out_of_time(&self) -> bool {
+        check_time(self, Instant::now()).is_err()
+    }
+
     /// For work outside a search. It asks the system for the memory in use, which takes microseconds.
     pub(crate) fn check_limits(&self) -> Result<(), Stop> {
         check_time(self, Instant::now())?;

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use petgraph::algo::is_cyclic_directed;
 use petgraph::graphmap::DiGraphMap;
 
-use super::db::{self, Database, Environment, Parameter, Schema};
-use super::python::{Function, FunctionId, Modules, Program, Reach, Role, Signature};
+use super::db::{self, Database, Environment, Parameter, Schema, Upheaval};
+use super::python::{Function, FunctionId, Mode, Modules, Program, Reach, Role, Signature};
 use super::value::{Value, fresh};
 use crate::source::{LoadError, Sources};
 
@@ -25,6 +25,8 @@ pub struct Sketch {
     /// An execution might go round for ever.
     pub may_loop: bool,
     pub reads_replica: bool,
+    /// All that the handlers can do to the keys of rows.
+    pub upheaval: Upheaval,
 }
 
 impl Sketch {
@@ -62,9 +64,13 @@ impl Sketch {
                 let durations =
                     durations.into_iter().map(i64::abs).filter(|&each| each > 0).sorted().collect();
                 let functions = &program.functions;
+                let statements =
+                    functions.iter().filter(|each| is_handler(each)).flat_map(|each| &each.reach.statements);
                 Ok(Self {
                     may_loop: may_loop(functions),
                     reads_replica: functions.iter().any(|each| is_handler(each) && each.reach.reads_replica),
+                    upheaval: statements
+                        .fold(Upheaval::default(), |all, &id| all.and(schema.statement(id).upheaval)),
                     sources,
                     program,
                     schema,
@@ -100,6 +106,21 @@ impl Sketch {
         let mut services = handler.reach.targets.iter().map(|&target| self.function(target));
         handler.reach.asserts
             || services.any(|target| matches!(target.role, Role::Service { .. }) && target.reach.asserts)
+    }
+
+    /// Whether its `.calls` are read before the end: by an `@always`, or by a service.
+    pub fn are_calls_watched(&self, function: FunctionId) -> bool {
+        let reads_early = |reader: &&Function| {
+            !matches!(
+                reader.role,
+                Role::Plain | Role::Property { mode: Mode::Eventually | Mode::Sometimes, .. }
+            )
+        };
+        self.program
+            .functions
+            .iter()
+            .filter(reads_early)
+            .any(|reader| reader.reach.calls_read.contains(&function))
     }
 
     pub fn reads_clock(&self, reach: &Reach) -> bool {

@@ -6,7 +6,7 @@ use super::claims::{Claim, claims};
 use super::compile::Sketch;
 use super::job::SketchJob;
 use super::outline::outline;
-use super::story::{Execution, Goal, Retraced, retrace, tell};
+use super::story::{Execution, Goal, Retraced, culprit, retrace, tell};
 use super::walks::SketchWalks;
 use super::world::{Mark, Scenario};
 use crate::check::walk::Walks;
@@ -77,13 +77,16 @@ impl Sketch {
                 },
             ));
         }
-        let is_met_by = |mark: &Mark| claim.is_violated_by(mark);
-        let goal = Goal {
-            is_met_by: &is_met_by,
-            properties: vec![claim.function],
-            needs_end: claim.is_about_ends(),
+        let retraced_for = |is_met_by: &dyn Fn(&Mark) -> bool| {
+            let goal = Goal { is_met_by, properties: vec![claim.function], needs_end: claim.is_about_ends() };
+            retrace(self, &scenario, &goal, trace)
         };
-        let retraced = retrace(self, &scenario, &goal, trace);
+        // Another assertion of the property may fail on the way to the trace's own.
+        let is_its_own = |mark: &Mark| claim.is_violated_by(mark) && culprit(self, mark) == trace.culprit;
+        let retraced = match retraced_for(&is_its_own) {
+            shows @ Retraced::Shows(..) => shows,
+            _ => retraced_for(&|mark| claim.is_violated_by(mark)),
+        };
         Ok((scenario, retraced))
     }
 

@@ -11,12 +11,16 @@ mod job;
 mod language;
 mod outline;
 mod python;
+mod sample;
 mod snippet;
 mod space;
 mod spelling;
 mod story;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod value;
+mod verdict;
 mod walks;
 mod world;
 

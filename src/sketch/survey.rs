@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
 use super::claims::Claim;
 use super::compile::Sketch;
 use super::python::FunctionId;
+use super::sample::{Sample, Target};
 use super::space::{Coverage, Space};
 use super::story::{Goal, Player, follow, shrink, tell};
 use super::world::{Mark, Picks, Scenario};
-use crate::check::{CheckError, cutoff_of};
+use crate::check::{CheckError, Options, cutoff_of};
 use crate::finding::Cutoff;
 use crate::finding::trace::{Bounds, Trace};
 use crate::search::layered::{FaultSystem, LayeredSearch, Witness, marks_by_stateright};
@@ -23,7 +25,7 @@ const MOST_SET_UPS: usize = 100_000;
 
 pub struct Survey<'a> {
     sketch: &'a Sketch,
-    claims: Vec<Claim>,
+    pub claims: Vec<Claim>,
     bounds: Bounds,
     coverage: Arc<Coverage>,
     /// Only while it runs.
@@ -35,7 +37,8 @@ pub struct Survey<'a> {
     pub states: u64,
     /// Each with the fewest faults that show it.
     pub marks: BTreeMap<Mark, u32>,
-    pub traces: Vec<(Claim, Trace)>,
+    traces: Vec<(Claim, Trace)>,
+    pub sample: Sample,
     /// What stopped it, and the fewest faults at which it had not finished.
     pub stop: Option<(Cutoff, u32)>,
 }
@@ -46,14 +49,14 @@ impl<'a> Survey<'a> {
         function: FunctionId,
         claims: Vec<Claim>,
         bounds: Bounds,
-        reduces: bool,
+        options: &Options,
         coverage: Arc<Coverage>,
     ) -> Self {
         let scenario = Scenario::new(
             sketch,
             function,
             [bounds.crashes, bounds.duplicates, bounds.delays.unwrap_or(0)],
-            reduces,
+            options.reduce,
         );
         let (search, second_opinion, marks, traces, stop) = Default::default();
         Self {
@@ -68,8 +71,33 @@ impl<'a> Survey<'a> {
             states: 0,
             marks,
             traces,
+            sample: Sample::new(options.shard.map_or(0, |shard| shard.index)),
             stop,
         }
+    }
+
+    /// A whole search has seen all that the sample has, and in smaller traces.
+    pub fn traces_of(&self, claim: Claim) -> impl Iterator<Item = &Trace> {
+        let sampled = self.sample.traces.iter().filter(|_| self.gap().is_some());
+        self.traces.iter().chain(sampled).filter(move |(other, _)| *other == claim).map(|(_, trace)| trace)
+    }
+
+    pub fn has_seen(&self, mark: &Mark) -> bool {
+        self.marks.contains_key(mark) || self.sample.marks.contains(mark)
+    }
+
+    pub fn take_sample(&mut self, time: Duration, settings: &Settings) {
+        let (marks, most_faults) = (&self.marks, self.bounds.most_faults());
+        let is_known = &|mark: &Mark| marks.contains_key(mark);
+        let target = Target {
+            sketch: self.sketch,
+            scenario: &self.scenario,
+            most_faults,
+            claims: &self.claims,
+            settings,
+            is_known,
+        };
+        self.sample.extend(&target, Instant::now() + time);
     }
 
     /// The limits on size that some execution went past.
@@ -99,7 +127,7 @@ impl<'a> Survey<'a> {
         (self.states, self.is_over) = (search.states(), search.is_over());
         let witnesses = std::mem::take(&mut search.witnesses);
         for witness in witnesses.iter().sorted_by_key(|witness| search.system.mark(witness.mark).clone()) {
-            self.note(&mut search, witness)?;
+            self.note(&mut search, witness, settings)?;
         }
         if !self.is_over {
             self.search = Some(search);
@@ -153,7 +181,12 @@ impl<'a> Survey<'a> {
         Ok(search.ok().map(Box::new))
     }
 
-    fn note(&mut self, search: &mut LayeredSearch<Space<'a>>, witness: &Witness) -> Result<(), CheckError> {
+    fn note(
+        &mut self,
+        search: &mut LayeredSearch<Space<'a>>,
+        witness: &Witness,
+        settings: &Settings,
+    ) -> Result<(), CheckError> {
         let (space, worker) = search.parts();
         let mark = space.mark(witness.mark).clone();
         self.marks.entry(mark.clone()).or_insert(witness.faults);
@@ -172,7 +205,8 @@ impl<'a> Survey<'a> {
         let goal = Goal::new(self.sketch, &mark, &is_it);
         let mut player =
             Player::new(self.sketch, &self.scenario, &goal.properties, &mut Picks::following(&picks));
-        let execution = shrink(&mut player, &goal, &moves).ok_or_else(|| bug("does not replay"))?;
+        let execution = shrink(&mut player, &goal, &moves, &|| settings.is_out_of_time())
+            .ok_or_else(|| bug("does not replay"))?;
         match tell(self.sketch, &self.scenario, &execution, &mark, claim.id(self.sketch)) {
             Ok(trace) => self.traces.push((claim, trace)),
             Err(_) if self.sketch.may_loop => {
@@ -200,7 +234,7 @@ impl<'a> Survey<'a> {
         let goal = Goal::new(self.sketch, mark, &is_it);
         let mut player =
             Player::new(self.sketch, &self.scenario, &goal.properties, &mut Picks::following(picks));
-        let trace = shrink(&mut player, &goal, moves).and_then(|execution| {
+        let trace = shrink(&mut player, &goal, moves, &|| false).and_then(|execution| {
             tell(self.sketch, &self.scenario, &execution, mark, Default::default()).ok()
         });
         match trace {

@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 use super::set::TaggedSet;
 use super::{Expansion, FaultSystem, MarkId, Moves, Sight};
 use crate::search::api::{Settings, Stop};
+use crate::search::checkpoint::within_limits;
 use crate::search::levels::{CHUNK_STATES, Chunk};
 use crate::search::limits::Watch;
-use crate::search::memory::OutOfMemory;
 use crate::search::tasks::Tasks;
 
 /// Successors are looked up, and the limits checked, after this many parents.
@@ -64,16 +64,16 @@ impl<W> Expander<W> {
         settings: &Settings,
     ) -> Result<(), Stop> {
         let mut watch = Watch::new(settings, settings.memory_limit);
-        OutOfMemory::catch(|| {
+        within_limits(settings, || {
             while self.insert_pending(level) && self.fill_batch(level, tasks) {
                 watch.check()?;
             }
             Ok(())
         })
-        .unwrap_or_else(|OutOfMemory| {
+        .unwrap_or_else(|stop| {
             // The step function was cut short, and may have left its scratch space in any state.
             self.worker = level.system.worker();
-            Err(Stop::Memory)
+            Err(stop)
         })
     }
 

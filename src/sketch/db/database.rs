@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, bit};
 use crate::sketch::value::{HoldsSymbols, Value};
 
 /// The values of one version of a row.
@@ -23,6 +23,14 @@ impl Database {
             tables: vec![Arc::default(); catalog.tables.len()],
             sequences: catalog.sequences.iter().map(|sequence| sequence.first().into()).collect(),
         }
+    }
+
+    /// Without the other tables and the sequences.
+    pub fn only(&self, wanted: u64) -> Self {
+        let table = |(index, rows): (usize, &Arc<_>)| {
+            if wanted & bit(index) != 0 { Arc::clone(rows) } else { Arc::default() }
+        };
+        Self { tables: self.tables.iter().enumerate().map(table).collect(), sequences: Vec::new() }
     }
 
     /// In the default order.

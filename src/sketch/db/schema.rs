@@ -6,6 +6,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::catalog::{Catalog, Touch};
+use super::footprint::{Target, Upheaval};
 use super::plan::{Facts, plan};
 use super::syntax::{Piece, Script, statements};
 use super::tree::Statement;
@@ -57,7 +58,9 @@ pub struct Plan {
     pub touches: Vec<(usize, Touch)>,
     /// It writes nothing, locks nothing, and takes nothing from a sequence.
     pub is_plain_read: bool,
-
+    pub uses_sequence: bool,
+    pub upheaval: Upheaval,
+    pub target: Option<Target>,
     /// It can use `now()`, also through a default or a check.
     pub reads_clock: bool,
     /// Each interval that it can use, also through a default, in whole milliseconds.
@@ -76,18 +79,19 @@ impl Plan {
         let node = script.parse().map_err(|problem| vec![problem])?;
         let signature = vec![Type::Any; script.parameters.len()];
         let (tree, facts) = plan(catalog, script, &node, &signature).map_err(|problems| problems.all)?;
-        let Facts { columns, reads, writes, touches, uses_sequence, timing } = facts;
+        let Facts { columns, reads, writes, touches, uses_sequence, upheaval, timing } = facts;
         Ok(Self {
             parameters: script.parameters.clone(),
             columns,
             reads,
             writes,
             touches,
+            uses_sequence,
+            upheaval,
+            target: Target::of(catalog, &tree, signature.len()),
             is_plain_read: writes == 0 && !uses_sequence,
-
             reads_clock: timing.reads_clock,
             durations: timing.durations.into_iter().filter(|length| *length > 0).sorted().dedup().collect(),
-
             pieces: script.pieces.clone(),
             origin: script.whole(),
             snippet,

@@ -2,6 +2,7 @@
 
 use super::catalog::ALL_TABLES;
 use super::error::{FOREIGN_KEY_VIOLATION, Outcome, SERIALIZATION_FAILURE, SqlError, Stop, UNIQUE_VIOLATION};
+use super::footprint::Wanted;
 use super::run::{Activity, Run};
 use super::transaction::{
     Awaited, Progress, is_doomed, join_queue, leave_queue, may_fail, publish, tell_of_commit, tell_of_reads,
@@ -18,6 +19,8 @@ pub trait Environment {
     fn fresh(&mut self) -> Value;
     /// PostgreSQL may abort this serializable transaction here, though no cycle forces it to. Does it?
     fn fails_harmlessly(&mut self) -> bool;
+    /// A statement is about to ask whether another session holds this.
+    fn hear_of(&self, _wanted: Wanted) {}
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,23 +3,28 @@
 //! Other actors are the hard part: with all of them in the key, hardly any key would come twice. So an action is
 //! first run alone. Each actor that it could meet is then added on trial, and kept only if that changes what happens.
 //! That is exact because a run first departs from another at a lock, key or place in line of one single actor. A
-//! dependency cycle can take several, so serializable transactions are always kept, and so are the waiters
-//! that can reorder the queue of an advisory lock.
+//! dependency cycle can take several, so serializable transactions are always kept, and so are other waiters when one
+//! goes on.
 
-use std::cell::Cell;
+use std::hash::Hash;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::parts::{ActorIds, Frame, Stores, intern};
+use super::parts::{ActorIds, Frame, Parts, Stores, intern};
+use super::pool::Pool;
+use super::symbols::Symbols;
 use super::{Space, Worker};
 use crate::search::layered::MarkId;
+use crate::sketch::db::{Footprint, Session, Tables};
 use crate::sketch::python::FunctionId;
-use crate::sketch::world::{Action, Activity, Fault, Needs, Run, Status, runs};
+use crate::sketch::value::HoldsSymbols;
+use crate::sketch::world::{
+    Action, Activity, Fault, Needs, Run, Storage, World, is_independent, is_quiet, runs,
+};
 
-/// The cache starts afresh at this size.
-const MOST_NODES: usize = 1 << 21;
 pub const UNCHANGED: u32 = u32::MAX;
 
 /// One way that an action goes.
@@ -38,10 +43,22 @@ pub struct Outcome {
     lines: Box<[(FunctionId, usize)]>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pace {
+    /// It only reads and takes locks.
+    Quiet,
+    /// Its statement waits.
+    Waits,
+    /// It commutes with all that others can ever do.
+    Independent,
+    Other,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Effect {
     pub outcomes: Arc<[Outcome]>,
-    /// A bit for each outcome whose lines are counted. One that was only run on trial reaches no line.
-    covered: Cell<u64>,
+    pub footprint: u32,
+    pub pace: Pace,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,9 +72,9 @@ struct Key {
 
 /// A key with some other actors.
 #[derive(Clone, Copy)]
-struct Node {
+pub struct Node {
     id: u32,
-    effect: u32,
+    pub effect: u32,
 }
 
 #[derive(Default)]
@@ -65,9 +82,22 @@ pub struct Effects {
     alone: FxHashMap<Key, Node>,
     /// By a node's id and one more actor.
     beside: FxHashMap<(u32, u32), Node>,
-    ids: FxHashMap<Arc<[Outcome]>, u32>,
-    all: Vec<Effect>,
+    all: IndexSet<Effect, FxBuildHasher>,
+    /// By effect, a bit for each outcome whose lines are counted. One that was only run on trial reaches no line.
+    covered: Vec<u64>,
+    footprints: IndexSet<Footprint, FxBuildHasher>,
     fault_needs: FxHashMap<(u32, Action), Needs>,
+    /// By a storage and some of its tables, the storage with only those.
+    projections: FxHashMap<(u32, Tables), u32>,
+}
+
+impl Outcome {
+    #[inline]
+    pub fn stores_after(&self, before: Stores) -> Stores {
+        std::array::from_fn(
+            |part| if self.stores[part] == UNCHANGED { before[part] } else { self.stores[part] },
+        )
+    }
 }
 
 impl Effects {
@@ -76,68 +106,109 @@ impl Effects {
         &self.all[effect as usize]
     }
 
-    fn node(&mut self, outcomes: Arc<[Outcome]>) -> Node {
-        let effect = *self.ids.entry(outcomes).or_insert_with_key(|outcomes| {
-            self.all.push(Effect { outcomes: Arc::clone(outcomes), covered: Cell::new(0) });
-            self.all.len() as u32 - 1
-        });
-        Node { id: (self.alone.len() + self.beside.len()) as u32, effect }
+    pub fn footprint(&self, effect: u32) -> &Footprint {
+        &self.footprints[self.get(effect).footprint as usize]
+    }
+
+    pub fn size(&self) -> usize {
+        self.alone.len() + self.beside.len()
+    }
+
+    fn node(&self, effect: u32) -> Node {
+        Node { id: self.size() as u32, effect }
     }
 }
 
 impl Space<'_> {
-    /// The id of the effect, which lasts until the next call.
     #[inline]
-    pub(super) fn effect(
+    fn needs(&self, effects: &mut Effects, actor: u32, action: Action) -> Needs {
+        match action {
+            Action::Step | Action::FailAsVictim => self.parts.actors.info(actor).step_needs,
+            _ => *effects
+                .fault_needs
+                .entry((actor, action))
+                .or_insert_with(|| Needs::of(self.sketch, self.parts.actors.value(actor), action)),
+        }
+    }
+
+    /// As if there were no other actor.
+    #[inline]
+    pub(super) fn effect_alone(
+        &self,
+        worker: &mut Worker,
+        stores: Stores,
+        next_symbols: [u8; 2],
+        actor: u32,
+        action: Action,
+    ) -> Node {
+        let effects = &mut worker.effects;
+        let needs = self.needs(effects, actor, action);
+        let needed = [needs.storage, needs.cache, needs.records];
+        let mut key = Key {
+            actor,
+            stores: std::array::from_fn(|part| if needed[part] { stores[part] } else { UNCHANGED }),
+            action,
+            next_symbols,
+        };
+        if let Some(tables) = needs.tables {
+            key.stores[0] = *effects.projections.entry((stores[0], tables)).or_insert_with(|| {
+                let database = self.parts.storages.value(stores[0]).database.only(tables);
+                intern(&self.parts.storages, &Arc::new(Storage { database, replica: None }))
+            });
+        }
+        effects.alone.get(&key).copied().unwrap_or_else(|| {
+            let effect = self.run(effects, stores, next_symbols, action, &[actor]);
+            let node = effects.node(effect);
+            *effects.alone.entry(key).or_insert(node)
+        })
+    }
+
+    /// The id of the effect, and whether it is that of the actor alone.
+    #[inline]
+    pub(super) fn effect_and_company(
         &self,
         worker: &mut Worker,
         frame: &Frame,
         next_symbols: [u8; 2],
         mover: usize,
         action: Action,
-    ) -> u32 {
-        let (effects, actor) = (&mut worker.effects, frame.actors[mover]);
-        let info = self.parts.actors.info(actor);
-        let needs = match action {
-            Action::Step | Action::FailAsVictim => info.step_needs,
-            _ => *effects
-                .fault_needs
-                .entry((actor, action))
-                .or_insert_with(|| Needs::of(self.sketch, self.parts.actors.value(actor), action)),
-        };
-        let needed = [needs.storage, needs.cache, needs.records];
-        let stores = std::array::from_fn(|part| if needed[part] { frame.stores[part] } else { UNCHANGED });
-        let key = Key { actor, stores, action, next_symbols };
-        let mut node = match effects.alone.get(&key) {
-            Some(&node) => node,
-            None => {
-                if effects.alone.len() + effects.beside.len() > MOST_NODES {
-                    *effects = Effects::default();
-                }
-                let node = effects.node(self.outcomes(frame, key, &[]));
-                *effects.alone.entry(key).or_insert(node)
-            }
-        };
-        if needs.others == 0 {
-            return node.effect;
+    ) -> (u32, bool) {
+        let actor = frame.actors[mover];
+        let mut node = self.effect_alone(worker, frame.stores, next_symbols, actor, action);
+        let effects = &mut worker.effects;
+        let (own, meets) = (&self.parts.actors.info(actor).status, self.needs(effects, actor, action).others);
+        if meets == 0 {
+            return (node.effect, true);
         }
-        let (mut kept, mut kept_at) = (ActorIds::new(), 0_u128);
+        let (mut company, mut kept_at) = (ActorIds::from_slice(&[actor]), 1_u128 << mover);
         let mut at = 0;
         while let Some(&other) = frame.actors.get(at) {
             let status = &self.parts.actors.info(other).status;
-            if at != mover && kept_at >> at & 1 == 0 && status.interest & needs.others != 0 {
+            if status.interest & meets != 0 && kept_at >> at & 1 == 0 {
                 let trial = effects.beside.get(&(node.id, other)).copied().unwrap_or_else(|| {
-                    let trial = effects.node(self.outcomes(frame, key, &[&kept[..], &[other]].concat()));
+                    let footprint = effects.footprint(node.effect);
+                    let can_meet = |session| footprint.meets(session);
+                    let is_apart = effects.get(node.effect).pace != Pace::Waits
+                        && Tables::try_from(status.interest & meets).is_ok()
+                        && !self.parts.actors.value(other).sessions().any(can_meet);
+                    let effect = if is_apart {
+                        node.effect
+                    } else {
+                        self.run(
+                            effects,
+                            frame.stores,
+                            next_symbols,
+                            action,
+                            &[&company[..], &[other]].concat(),
+                        )
+                    };
+                    let trial = effects.node(effect);
                     *effects.beside.entry((node.id, other)).or_insert(trial)
                 });
-                let is_queued = |status: &Status| status.activity == Activity::Waiting;
-                let may_reorder =
-                    is_queued(&info.status) && info.status.has_advisory_locks() && is_queued(status);
-                if trial.effect != node.effect
-                    || may_reorder
-                    || status.is_serializable && info.status.is_serializable
+                let may_reorder = own.activity == Activity::Waiting && status.activity == Activity::Waiting;
+                if trial.effect != node.effect || may_reorder || status.is_serializable && own.is_serializable
                 {
-                    kept.push(other);
+                    company.push(other);
                     kept_at |= 1 << at;
                     (node, at) = (trial, 0);
                     continue;
@@ -145,54 +216,94 @@ impl Space<'_> {
             }
             at += 1;
         }
-        node.effect
+        (node.effect, company.len() == 1)
     }
 
+    /// Takes the action of the first of `actors`, in a world that has only them.
     #[cold]
-    fn outcomes(&self, frame: &Frame, key: Key, others: &[u32]) -> Arc<[Outcome]> {
-        let actors = [&[key.actor], others].concat();
-        let before = self.world_of(frame.stores, &actors, key.next_symbols);
-        let outcome = |Run { world, fault, report, .. }: Run| {
-            let or_unchanged = |id: u32, part: usize| if id == frame.stores[part] { UNCHANGED } else { id };
-            macro_rules! store {
-                ($field:ident, $pool:ident, $part:expr) => {
-                    if Arc::ptr_eq(&world.$field, &before.$field) {
-                        UNCHANGED
-                    } else {
-                        or_unchanged(intern(&self.parts.$pool, &world.$field), $part)
-                    }
-                };
+    fn run(
+        &self,
+        effects: &mut Effects,
+        stores: Stores,
+        next_symbols: [u8; 2],
+        action: Action,
+        actors: &[u32],
+    ) -> u32 {
+        let before = self.world_of(stores, actors, next_symbols);
+        let mut runs = runs(self.sketch, &self.scenario, &before, 0, action);
+        let waits =
+            |run: &Run| run.world.actor(0).is_some_and(|actor| actor.sessions().any(Session::is_waiting));
+        let pace = match action {
+            Action::Step if is_quiet(&before, 0, &runs) => Pace::Quiet,
+            Action::Step if is_independent(self.sketch, &self.scenario, &before, 0, &runs) => {
+                Pace::Independent
             }
-            let stores =
-                [store!(storage, storages, 0), store!(cache, caches, 1), store!(records, records, 2)];
-            debug_assert!(
-                (0..3).all(|part| stores[part] == UNCHANGED || key.stores[part] != UNCHANGED),
-                "an action changed a part that it does not need"
-            );
-            let (mut removed, mut added) = (SmallVec::new(), SmallVec::new());
-            for (slot, after) in world.actors.iter().enumerate().filter(|_| !world.is_halted) {
-                let old = before.actors.get(slot).filter(|_| slot > 0).and_then(Option::as_ref);
-                if old.zip(after.as_ref()).is_none_or(|(old, after)| !Arc::ptr_eq(old, after)) {
-                    removed.extend(old.map(|_| actors[slot]));
-                    added.extend(after.as_ref().map(|actor| self.intern_actor(actor)));
-                }
-            }
-            let marks = report.marks.iter().map(|mark| self.mark_id(mark)).collect();
-            Outcome {
-                fault,
-                stores,
-                removed,
-                added,
-                halts: world.is_halted,
-                marks,
-                ended: report.ended.into(),
-                lines: report.lines.into(),
-            }
+            _ if runs.iter().any(waits) => Pace::Waits,
+            _ => Pace::Other,
         };
-        runs(self.sketch, &self.scenario, &before, 0, key.action).into_iter().map(outcome).collect()
+        // The ways of a step part only after its statement.
+        let footprint =
+            effects.footprints.insert_full(std::mem::take(&mut runs[0].report.footprint)).0 as u32;
+        let outcomes = runs.into_iter().map(|run| self.outcome(stores, actors, &before, run)).collect();
+        let effect = effects.all.insert_full(Effect { outcomes, footprint, pace }).0;
+        effects.covered.resize(effects.all.len(), 0);
+        effect as u32
     }
 
-    /// The frame after one outcome of an effect, which really happens.
+    fn outcome(
+        &self,
+        stores: Stores,
+        actors: &[u32],
+        before: &World,
+        Run { world, fault, report, .. }: Run,
+    ) -> Outcome {
+        fn store<T: HoldsSymbols + Hash + Eq + Clone>(
+            pool: &Pool<Arc<T>, Symbols>,
+            id: u32,
+            new: &Arc<T>,
+        ) -> u32 {
+            if pool.value(id) == new { UNCHANGED } else { intern(pool, new) }
+        }
+        let Parts { storages, caches, records, .. } = &self.parts;
+        let stores = [
+            store(storages, stores[0], &world.storage),
+            store(caches, stores[1], &world.cache),
+            store(records, stores[2], &world.records),
+        ];
+        let (mut removed, mut added) = (SmallVec::new(), SmallVec::new());
+        for (slot, after) in world.actors.iter().enumerate().filter(|_| !world.is_halted) {
+            let old = before.actors.get(slot).filter(|_| slot > 0).and_then(Option::as_ref);
+            if old.zip(after.as_ref()).is_none_or(|(old, after)| !Arc::ptr_eq(old, after)) {
+                removed.extend(old.map(|_| actors[slot]));
+                added.extend(after.as_ref().map(|actor| self.intern_actor(actor)));
+            }
+        }
+        let marks = report.marks.iter().map(|mark| self.mark_id(mark)).collect();
+        Outcome {
+            fault,
+            stores,
+            removed,
+            added,
+            halts: world.is_halted,
+            marks,
+            ended: report.ended.into(),
+            lines: report.lines.into(),
+        }
+    }
+
+    /// One outcome of an effect, which really happens.
+    #[inline]
+    pub(super) fn really<'w>(&self, worker: &'w mut Worker, effect: u32, index: usize) -> &'w Outcome {
+        let Effects { all, covered, .. } = &mut worker.effects;
+        let (outcome, bit) =
+            (&all[effect as usize].outcomes[index], 1_u64.checked_shl(index as u32).unwrap_or(0));
+        if covered[effect as usize] & bit == 0 {
+            covered[effect as usize] |= bit;
+            self.coverage.add(&outcome.lines);
+        }
+        outcome
+    }
+
     #[inline]
     pub(super) fn after(
         &self,
@@ -202,12 +313,7 @@ impl Space<'_> {
         effect: u32,
         index: usize,
     ) -> Frame {
-        let Effect { outcomes, covered } = worker.effects.get(effect);
-        let (outcome, bit) = (&outcomes[index], 1_u64.checked_shl(index as u32).unwrap_or(0));
-        if covered.get() & bit == 0 {
-            covered.set(covered.get() | bit);
-            self.coverage.add(&outcome.lines);
-        }
+        let outcome = self.really(worker, effect, index);
         let mut next =
             Frame { actors: ActorIds::from_slice(&frame.actors), is_halted: outcome.halts, ..*frame };
         next.actors.swap_remove(mover);
@@ -217,9 +323,7 @@ impl Space<'_> {
         }
         next.actors.extend_from_slice(&outcome.added);
         if outcome.stores != [UNCHANGED; 3] {
-            next.stores = std::array::from_fn(|part| {
-                if outcome.stores[part] == UNCHANGED { frame.stores[part] } else { outcome.stores[part] }
-            });
+            next.stores = outcome.stores_after(frame.stores);
             next.stores_id = self.stores_id(worker, next.stores);
         }
         next

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::expand::Scene;
 use super::{Space, Worker};
+use crate::search::checkpoint;
 use crate::search::layered::{Expansion, MarkId, TAG_MASK};
 use crate::sketch::python::FunctionId;
 use crate::sketch::world::{IdleMove, Mark};
@@ -179,8 +180,8 @@ impl Space<'_> {
         let (mut ended, mut marks): (Vec<FunctionId>, _) = (Vec::new(), Vec::new());
         for &state in states {
             let scene = self.scene(worker, state);
-            for &(mover, action) in &scene.moves {
-                let effect = self.take(worker, &scene, mover, action, false, &mut Expansion::default());
+            for &turn in &scene.moves {
+                let effect = self.take(worker, &scene, turn, false, &mut Expansion::default());
                 let outcomes =
                     worker.effects.get(effect).outcomes.iter().filter(|outcome| outcome.fault.is_none());
                 ended.extend(outcomes.flat_map(|outcome| &outcome.ended));
@@ -223,6 +224,7 @@ impl Space<'_> {
         let mut entering = Some(start);
         let first_trapped = loop {
             if let Some(state) = entering.take() {
+                checkpoint();
                 let first_edge = edges.states.len();
                 numbers.insert(state, met.len());
                 met.push(state);

@@ -11,16 +11,26 @@ use crate::sketch::world::{
     too_many_actors,
 };
 
-pub(super) type MoveList = SmallVec<[(usize, Action); 12]>;
+/// An action of the actor at an index of the frame, once its quiet steps have made it `actor`.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
+    mover: usize,
+    actor: u32,
+    action: Action,
+}
+
+type Turns = SmallVec<[Turn; 12]>;
 
 /// A state with the moves of its actors that are no faults.
 pub(super) struct Scene {
     pub frame: Frame,
     next_symbols: [u8; 2],
     /// Those that are owed.
-    pub moves: MoveList,
-    optional: MoveList,
+    pub moves: Turns,
+    optional: Turns,
     is_urgent: bool,
+    /// Its moves are independent of all else, which can therefore wait.
+    is_exclusive: bool,
 }
 
 impl Space<'_> {
@@ -33,18 +43,36 @@ impl Space<'_> {
         let frame = self.frame(state);
         let (statuses, actors) = (self.statuses(&frame), &frame.actors);
         let block = |waiter: usize, other: usize| self.block(worker, actors, &statuses, waiter, other);
-        let (mut moves, mut optional) = (MoveList::new(), MoveList::new());
-        let is_urgent = ordinary_moves(&statuses, block, |at, action| {
-            // Equal actors have equal moves.
-            if at == 0 || actors[at] != actors[at - 1] {
-                if statuses[at].activity == Activity::Optional { &mut optional } else { &mut moves }
-                    .push((at, action));
-            }
+        let (mut moves, mut optional) = (Turns::new(), Turns::new());
+        let is_urgent = ordinary_moves(&statuses, block, |mover, action| {
+            let list =
+                if statuses[mover].activity == Activity::Optional { &mut optional } else { &mut moves };
+            list.push(Turn { mover, actor: actors[mover], action });
         });
-        Scene { next_symbols: self.symbols(&frame).next(), frame, moves, optional, is_urgent }
+        let next_symbols = self.symbols(&frame).next();
+        let mut is_exclusive = false;
+        worker.forget_if_full();
+        if self.scenario.fuses && statuses.iter().all(|status| status.activity != Activity::Waiting) {
+            let movers: SmallVec<[usize; 12]> = moves.iter().map(|turn| turn.mover).collect();
+            let leads = self.leads(worker, &frame, next_symbols, &movers);
+            is_exclusive = leads.iter().any(|lead| lead.is_independent);
+            let mut leads = leads.into_iter();
+            moves.retain(|turn| {
+                leads.next().is_some_and(|lead| {
+                    turn.actor = lead.actor;
+                    !lead.is_postponed && (lead.is_independent || !is_exclusive)
+                })
+            });
+            optional.retain(|_| !is_exclusive);
+        }
+        // Equal actors have equal moves.
+        for list in [&mut moves, &mut optional] {
+            list.dedup_by_key(|turn| (actors[turn.mover], turn.actor, turn.action));
+        }
+        Scene { next_symbols, frame, moves, optional, is_urgent, is_exclusive }
     }
 
-    /// Only the two matter, unless a third waits too: then a deadlock can reorder their queue.
+    /// Only the two matter, unless both wait: which goes first can depend on whom each waits for.
     fn block(
         &self,
         worker: &mut Worker,
@@ -63,11 +91,8 @@ impl Space<'_> {
         if other == waiter {
             return if statuses[waiter].attempts > 1 { ask(smallvec![actors[waiter]], 0) } else { Block::No };
         }
-        let pairwise = ask(smallvec![actors[waiter], actors[other]], 1);
-        let may_reorder =
-            |status: &Status| status.activity == Activity::Waiting && status.has_advisory_locks();
-        if !may_reorder(statuses[waiter]) || !may_reorder(statuses[other]) {
-            return pairwise;
+        if statuses[other].activity != Activity::Waiting {
+            return ask(smallvec![actors[waiter], actors[other]], 1);
         }
         let rest = (0..actors.len()).filter(|&at| at != waiter && at != other && statuses[at].interest != 0);
         ask([waiter, other].into_iter().chain(rest).map(|at| actors[at]).collect(), 1)
@@ -91,15 +116,9 @@ impl Space<'_> {
         }
     }
 
-    pub(super) fn take_all(
-        &self,
-        worker: &mut Worker,
-        scene: &Scene,
-        moves: &[(usize, Action)],
-        out: &mut Expansion,
-    ) {
-        for &(mover, action) in moves {
-            self.take(worker, scene, mover, action, false, out);
+    pub(super) fn take_all(&self, worker: &mut Worker, scene: &Scene, moves: &[Turn], out: &mut Expansion) {
+        for &turn in moves {
+            self.take(worker, scene, turn, false, out);
         }
     }
 
@@ -109,12 +128,19 @@ impl Space<'_> {
         &self,
         worker: &mut Worker,
         scene: &Scene,
-        mover: usize,
-        action: Action,
+        Turn { mover, actor, action }: Turn,
         with_fault: bool,
         out: &mut Expansion,
     ) -> u32 {
-        let effect = self.effect(worker, &scene.frame, scene.next_symbols, mover, action);
+        let mut led;
+        let frame = if scene.frame.actors[mover] == actor {
+            &scene.frame
+        } else {
+            led = scene.frame.clone();
+            led.actors[mover] = actor;
+            &led
+        };
+        let (effect, _) = self.effect_and_company(worker, frame, scene.next_symbols, mover, action);
         for index in 0..worker.effects.get(effect).outcomes.len() {
             let outcome = &worker.effects.get(effect).outcomes[index];
             let tag = match outcome.fault {
@@ -124,7 +150,7 @@ impl Space<'_> {
             };
             let Some(tag) = tag else { continue };
             out.marks.extend_from_slice(&outcome.marks);
-            let mut next = Frame { tag, ..self.after(worker, &scene.frame, mover, effect, index) };
+            let mut next = Frame { tag, ..self.after(worker, frame, mover, effect, index) };
             if next.actors.len() > MOST_ACTORS {
                 out.marks.push(self.mark_id(&Mark::Limit(too_many_actors())));
                 next.is_halted = true;
@@ -148,7 +174,10 @@ impl Space<'_> {
     }
 
     pub(super) fn catch_up(&self, worker: &mut Worker, scene: &Scene, out: &mut Expansion) {
-        if !scene.is_urgent && self.parts.stores.info(scene.frame.stores_id).is_replica_stopped {
+        if !scene.is_urgent
+            && !scene.is_exclusive
+            && self.parts.stores.info(scene.frame.stores_id).is_replica_stopped
+        {
             let next = self.with_replica_switched(worker, &scene.frame);
             self.emit(worker, next, out);
         }
@@ -195,26 +224,33 @@ impl Space<'_> {
         }
         let allows = |fault| self.budgets.spend(frame.tag, fault) != Spent::Refused;
         if self.scenario.fuses && allows(Fault::Crash) {
-            for &(mover, action) in scene.moves.iter().chain(&scene.optional) {
-                self.take(worker, &scene, mover, action, true, out);
+            for &turn in scene.moves.iter().chain(&scene.optional) {
+                self.take(worker, &scene, turn, true, out);
+            }
+        }
+        for &turn in
+            scene.moves.iter().filter(|turn| allows(Fault::Delay) && turn.actor != frame.actors[turn.mover])
+        {
+            if self.parts.actors.info(turn.actor).status.can_time_out {
+                self.take(worker, &scene, Turn { action: Action::TimeOut, ..turn }, true, out);
             }
         }
         if scene.is_urgent {
             return;
         }
-        for (mover, &actor) in
-            frame.actors.iter().enumerate().filter(|&(at, actor)| at == 0 || *actor != frame.actors[at - 1])
-        {
-            for action in self
-                .parts
-                .actors
-                .info(actor)
-                .status
-                .faults()
-                .filter(|action| action.fault().is_some_and(allows))
-            {
-                self.take(worker, &scene, mover, action, true, out);
+        for (mover, &actor) in frame.actors.iter().enumerate() {
+            let is_left_out = scene.is_exclusive && scene.moves.iter().all(|turn| turn.mover != mover);
+            if is_left_out || mover > 0 && actor == frame.actors[mover - 1] {
+                continue;
             }
+            let can_wait = |action: &Action| scene.is_exclusive && *action == Action::Duplicate;
+            let faults = self.parts.actors.info(actor).status.faults();
+            for action in faults.filter(|action| action.fault().is_some_and(allows) && !can_wait(action)) {
+                self.take(worker, &scene, Turn { mover, actor, action }, true, out);
+            }
+        }
+        if scene.is_exclusive {
+            return;
         }
         let may_stop_replica = self.sketch.reads_replica && !stores.is_replica_stopped;
         if (may_stop_replica || !self.jumps.is_empty())

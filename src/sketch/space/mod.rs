@@ -4,6 +4,7 @@
 //! is interned once, and what an action does is cached by the ids of the few parts that it needs.
 
 mod budget;
+mod chains;
 mod effects;
 mod ends;
 mod expand;
@@ -18,6 +19,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustc_hash::FxHashMap;
 
 pub use self::budget::{Budgets, Spent};
+use self::chains::Chains;
 use self::effects::Effects;
 pub use self::ends::End;
 use self::ends::Probes;
@@ -28,6 +30,9 @@ use super::python::{FunctionId, Mode, Role};
 use super::world::{Block, Mark, Picks, Report, Run, Scenario};
 use crate::search::Local;
 use crate::search::layered::{Expansion, FaultSystem, Importance, MarkId, Moves};
+
+/// A thread's cache of steps starts afresh at this size.
+const MOST_CACHED: usize = 1 << 22;
 
 /// Which statements of each function some execution has reached.
 pub struct Coverage(Vec<Vec<AtomicBool>>);
@@ -71,11 +76,21 @@ pub struct Space<'a> {
 pub struct Worker {
     local: Local,
     effects: Effects,
+    chains: Chains,
     remade: Remade,
     probes: Probes,
     /// How each of some actors holds up the first.
     blocks: FxHashMap<ActorIds, Box<[Block]>>,
     judged: verdicts::Judgements,
+}
+
+impl Worker {
+    /// The ids of effects last until the next call.
+    fn forget_if_full(&mut self) {
+        if self.effects.size() + self.chains.size() > MOST_CACHED {
+            (self.effects, self.chains) = Default::default();
+        }
+    }
 }
 
 impl<'a> Space<'a> {
@@ -145,8 +160,8 @@ impl FaultSystem for Space<'_> {
     type Worker = Worker;
 
     fn worker(&self) -> Worker {
-        let (effects, remade, probes, blocks, judged) = Default::default();
-        Worker { local: self.parts.local(), effects, remade, probes, blocks, judged }
+        let (effects, chains, remade, probes, blocks, judged) = Default::default();
+        Worker { local: self.parts.local(), effects, chains, remade, probes, blocks, judged }
     }
 
     fn expand(&self, worker: &mut Worker, state: u64, moves: Moves, out: &mut Expansion) {

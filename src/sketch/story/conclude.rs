@@ -34,7 +34,7 @@ pub fn tell(
         .map(|exception| narrator.phrases().speller.exception(sketch, exception))
         .unwrap_or_default();
     let (mut failure, mut is_at_end) = (None, false);
-    let (conclusion, culprit) = match mark {
+    let conclusion = match mark {
         Mark::Failed { function, assertion } => {
             let (when, found) = match sketch.function(*function).role {
                 Role::Property { mode, .. } => {
@@ -47,24 +47,18 @@ pub fn tell(
                 _ => (format!("In step {}", last + 1), narrator.failure.take()),
             };
             failure = Some(found.filter(|found| found.text == *assertion).ok_or(Untold)?);
-            (format!("{when}, `{assertion}` fails."), assertion.clone())
+            format!("{when}, `{assertion}` fails.")
         }
-        Mark::Error { handler, class } => (
-            format!("{} lets this escape: {exception}.", name(*handler)),
-            sketch.program.class_name(*class).into(),
-        ),
-        Mark::GaveUp { job, class } => (
-            format!(
-                "{} runs out of attempts, and has no dead_letter. The last ends in {exception}.",
-                name(*job)
-            ),
-            sketch.program.class_name(*class).into(),
+        Mark::Error { handler, .. } => format!("{} lets this escape: {exception}.", name(*handler)),
+        Mark::GaveUp { job, .. } => format!(
+            "{} runs out of attempts, and has no dead_letter. The last ends in {exception}.",
+            name(*job)
         ),
         Mark::Stuck(handler) => {
             is_at_end = true;
-            (format!("An attempt of {} never ends.", name(*handler)), name(*handler))
+            format!("An attempt of {} never ends.", name(*handler))
         }
-        Mark::Refused { message, .. } => (message.clone(), message.clone()),
+        Mark::Refused { message, .. } => message.clone(),
         Mark::Passed(_) | Mark::Limit(_) => unreachable!("this mark has no trace"),
     };
     if matches!(mark, Mark::Error { .. } | Mark::GaveUp { .. }) && !narrator.marks.contains(mark) {
@@ -84,7 +78,7 @@ pub fn tell(
         bounds: bounds(execution, &narrator),
         smallest: true,
         conclusion,
-        culprit,
+        culprit: culprit(sketch, mark),
         actors: narrator.lanes,
         steps: narrator.steps,
         clash: if is_at_end { Vec::new() } else { vec![last] },
@@ -114,6 +108,17 @@ pub fn tell_so_far(
     }
     let scenario = Some(sketch.function(scenario.function).name.to_string());
     Ok((Trace { actors: narrator.lanes, steps: narrator.steps, scenario, ..Trace::default() }, lengths))
+}
+
+/// What tells apart the causes of one claim.
+pub fn culprit(sketch: &Sketch, mark: &Mark) -> String {
+    match mark {
+        Mark::Failed { assertion: text, .. } | Mark::Refused { message: text, .. } | Mark::Limit(text) => {
+            text.clone()
+        }
+        Mark::Error { class, .. } | Mark::GaveUp { class, .. } => sketch.program.class_name(*class).into(),
+        Mark::Stuck(function) | Mark::Passed(function) => sketch.function(*function).name.to_string(),
+    }
 }
 
 fn failure_of(sketch: &Sketch, property: FunctionId, narrator: &Narrator<'_>) -> Option<Failure> {

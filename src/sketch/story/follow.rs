@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::player::Move;
 use crate::search::layered::{Expansion, FaultSystem, Moves, Route, TAG_MASK, Witness};
 use crate::sketch::space::{Space, Spent, Worker};
-use crate::sketch::world::{Fault, Mark, Status, World, runs};
+use crate::sketch::world::{Action, Fault, LONGEST_CHAIN, Mark, Status, World, is_quiet, runs};
 
 /// One way on from a world.
 struct Way {
@@ -85,14 +85,9 @@ fn ways(space: &Space<'_>, worker: &mut Worker, world: &World, state: u64, last:
         actions.extend(Status::of(sketch, scenario, actor).faults().map(|action| (slot, action)));
     }
     actions.sort_by_key(|&(slot, action)| (Some(slot) != last, action.fault().is_some(), slot));
-    let all_runs = actions.into_iter().flat_map(|(slot, action)| runs(sketch, scenario, world, slot, action));
-    let mut ways = all_runs
-        .map(|run| Way {
-            moves: run.steps.into_iter().map(Move::Act).collect(),
-            world: run.world,
-            fault: run.fault,
-            marks: run.report.marks,
-        })
+    let mut ways = actions
+        .into_iter()
+        .flat_map(|(slot, action)| ways_of_actor(space, world, slot, action))
         .collect_vec();
     let mut add = |made: Move, fault: Option<Fault>, change: &dyn Fn(&mut World)| {
         let mut world = world.clone();
@@ -117,6 +112,30 @@ fn ways(space: &Space<'_>, worker: &mut Worker, world: &World, state: u64, last:
     }
     for jump in sketch.jumps().into_iter().filter(|_| may_fail) {
         add(Move::Jump(jump), Some(Fault::Delay), &|world| world.pass(jump));
+    }
+    ways
+}
+
+/// The search may take an actor's quiet steps together with the step after them.
+fn ways_of_actor(space: &Space<'_>, world: &World, slot: usize, action: Action) -> Vec<Way> {
+    let (sketch, scenario) = (space.sketch, &space.scenario);
+    let (mut ways, mut world, mut before) = (Vec::new(), world.clone(), Vec::new());
+    for _ in 0..=LONGEST_CHAIN {
+        let mut all = runs(sketch, scenario, &world, slot, action);
+        let next = (action == Action::Step && scenario.fuses && is_quiet(&world, slot, &all))
+            .then(|| (all[0].world.clone(), all[0].steps.clone()));
+        if !before.is_empty()
+            && world.actor(slot).is_some_and(|actor| Status::of(sketch, scenario, actor).can_time_out)
+        {
+            all.extend(runs(sketch, scenario, &world, slot, Action::TimeOut));
+        }
+        ways.extend(all.into_iter().map(|run| {
+            let moves = before.iter().cloned().chain(run.steps).map(Move::Act).collect();
+            Way { moves, world: run.world, fault: run.fault, marks: run.report.marks }
+        }));
+        let Some((after, steps)) = next else { break };
+        world = after;
+        before.extend(steps);
     }
     ways
 }

@@ -12,9 +12,11 @@ mod player;
 mod saved;
 mod shrink;
 pub mod token;
+mod wander;
 
-pub use conclude::{tell, tell_so_far};
+pub use conclude::{culprit, tell, tell_so_far};
 pub use follow::{follow, follow_from};
 pub use player::{Execution, Goal, Move, Player};
 pub use saved::{Retraced, retrace, retrace_as_far};
 pub use shrink::shrink;
+pub use wander::{Dice, wander};

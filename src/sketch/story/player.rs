@@ -293,6 +293,16 @@ impl<'a> Player<'a> {
         self.free_move().map(Move::Idle).or(act)
     }
 
+    /// Whether the moves from this index on can be left out: they change no data, and end each attempt that they touch.
+    pub fn can_be_silent(&self, first: usize) -> bool {
+        self.at.execution.played[first..].iter().all(|played| match played.made {
+            Move::Act(Taken { slot, .. }) => {
+                !played.changes_data && self.status(slot).is_none_or(|status| status.attempts == 0)
+            }
+            _ => true,
+        })
+    }
+
     /// Makes the usual moves until `wanted` can happen, or with `None` until the last end. Gives whether it got there.
     pub fn run_until(&mut self, wanted: Option<&Move>, mut accepts: impl FnMut(&mut Self) -> bool) -> bool {
         for _ in 0..MOST_UNPLANNED {

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use super::names::{self, CALLED, COMMITS, DUPLICATE, JUMP, LATE, RETRY, ROUND, Saved, VICTIM};
-use super::player::{Execution, Goal, Move, Player};
+use super::player::{Execution, Goal, Move, Played, Player};
 use crate::finding::trace::{Event, Step, StepKind, Trace};
 use crate::sketch::compile::Sketch;
 use crate::sketch::spelling::Speller;
@@ -339,9 +339,11 @@ impl<'a> Retracer<'a> {
             shown = player.shown_by_last_move(self.goal);
             shown.is_none()
         });
-        let unplanned = &mut self.player.at.execution.played[first..];
-        let is_silent = shown.is_none() && unplanned.iter().all(|played| !played.changes_data);
-        unplanned.iter_mut().for_each(|played| played.is_silent = is_silent);
+        let is_in_view = |played: &Played| matches!(&played.made, Move::Act(taken) if self.places.values().any(|place| place.0 == taken.slot));
+        let is_silent = shown.is_none()
+            && self.player.can_be_silent(first)
+            && !self.player.at.execution.played[first..].iter().any(is_in_view);
+        self.player.at.execution.played[first..].iter_mut().for_each(|played| played.is_silent = is_silent);
         match shown {
             Some(mark) => Err(Stop::Shows(mark)),
             None if has_arrived => Ok(()),

@@ -22,10 +22,16 @@ struct Shrinker<'p, 'a> {
     start: Position,
     best: Position,
     work: usize,
+    is_late: &'p dyn Fn() -> bool,
 }
 
 /// `player` stands at the start, and is left at the violation. `None` if the moves do not meet the goal.
-pub fn shrink(player: &mut Player<'_>, goal: &Goal<'_>, moves: &[Move]) -> Option<Execution> {
+pub fn shrink(
+    player: &mut Player<'_>,
+    goal: &Goal<'_>,
+    moves: &[Move],
+    is_late: &dyn Fn() -> bool,
+) -> Option<Execution> {
     let start = player.at.clone();
     let mut is_met = player.shown_by_last_move(goal).is_some();
     for next in moves {
@@ -39,7 +45,7 @@ pub fn shrink(player: &mut Player<'_>, goal: &Goal<'_>, moves: &[Move]) -> Optio
         player.shown_at_end(goal)?;
     }
     let goal = &Goal { needs_end, properties: Vec::new(), ..*goal };
-    let mut shrinker = Shrinker { best: player.at.clone(), player, goal, start, work: 0 };
+    let mut shrinker = Shrinker { best: player.at.clone(), player, goal, start, work: 0, is_late };
     while shrinker.drop_something() || shrinker.join_two_runs() {}
     player.at = shrinker.best;
     if needs_end {
@@ -128,7 +134,7 @@ impl Shrinker<'_, '_> {
     }
 
     fn try_plan(&mut self, plan: &[Played]) -> bool {
-        if self.work > MOST_WORK {
+        if self.work > MOST_WORK || (self.is_late)() {
             return false;
         }
         self.player.at = self.start.clone();
@@ -179,10 +185,12 @@ impl Shrinker<'_, '_> {
     }
 
     fn run_silently(&mut self, wanted: Option<&Move>, in_view: &HashSet<usize>) -> bool {
-        self.player.run_until(wanted, |player| {
+        let first = self.player.at.execution.played.len();
+        let has_arrived = self.player.run_until(wanted, |player| {
             let Some(last) = player.at.execution.played.last_mut() else { return false };
             last.is_silent = true;
             !last.changes_data && owner(last).is_none_or(|slot| !in_view.contains(&slot))
-        })
+        });
+        has_arrived && self.player.can_be_silent(first)
     }
 }

@@ -7,17 +7,22 @@ use std::sync::Arc;
 
 use super::World;
 use super::action::{Action, Fault};
-use super::actor::Phase;
+use super::actor::{Next, Phase};
 use super::decide::{Decider, Picks, Question};
 use super::needs::Needs;
 use super::report::{Mark, Report};
 use super::scenario::Scenario;
 use super::schedule::{Activity, Status};
 use super::step::Stepper;
+use crate::search::checkpoint;
 use crate::sketch::compile::Sketch;
+use crate::sketch::db::Level;
+use crate::sketch::python::{CacheOperation, Function, Request, Role};
 
 /// A loop of local steps must still come to a state now and then.
 const MOST_FUSED: usize = 16;
+/// The most quiet steps that the search takes at once.
+pub const LONGEST_CHAIN: usize = 24;
 const MOST_WAYS: usize = 10_000;
 
 /// One step, as it can be taken again.
@@ -40,6 +45,7 @@ pub struct Run {
 pub fn runs(sketch: &Sketch, scenario: &Scenario, world: &World, slot: usize, action: Action) -> Vec<Run> {
     let (mut runs, mut picks) = (Vec::new(), Picks::default());
     loop {
+        checkpoint();
         let mut run = Run::at(world.clone());
         run.take(sketch, scenario, slot, action, &mut picks);
         if scenario.fuses {
@@ -62,6 +68,73 @@ pub fn runs(sketch: &Sketch, scenario: &Scenario, world: &World, slot: usize, ac
             return runs;
         }
     }
+}
+
+/// Whether the step of an actor, which goes as `runs`, only reads and takes locks. Nothing but the data that it reads
+/// and other actors' locks then decide what it does, and others can tell that it happened only by its locks.
+pub fn is_quiet(before: &World, slot: usize, runs: &[Run]) -> bool {
+    let [Run { world: after, fault: None, report, .. }] = runs else { return false };
+    let (Some(old), Some(new)) = (before.actor(slot), after.actor(slot)) else { return false };
+    let (Some(attempt), Some(then)) = (old.attempts().last(), new.attempts().last()) else { return false };
+    let only_reads = match &attempt.next {
+        // Above read committed, the first statement takes the snapshot.
+        Next::Asked(Request::Sql { replica: false, .. }) => attempt.transaction.as_ref().is_none_or(|open| {
+            open.level == Level::ReadCommitted
+                || open.level == Level::RepeatableRead && open.session.interest() != 0
+        }),
+        Next::Asked(Request::Cache(CacheOperation::Get { .. })) => before.cache.next_expiry().is_none(),
+        _ => false,
+    };
+    let keeps_locks = then.session().is_none_or(|session| !session.is_aborted() && !session.is_waiting());
+    let others_stay = before.actors.len() == after.actors.len()
+        && before.actors().all(|(other, actor)| {
+            other == slot || after.actors[other].as_ref().is_some_and(|now| Arc::ptr_eq(actor, now))
+        });
+    only_reads
+        && keeps_locks
+        && others_stay
+        && !after.is_halted
+        && report.marks.is_empty()
+        && report.ended.is_empty()
+        && (before.next_tick, before.next_fresh) == (after.next_tick, after.next_fresh)
+        && Arc::ptr_eq(&before.storage, &after.storage)
+        && before.cache == after.cache
+}
+
+/// Whether an actor's step commutes with all that others can ever do, and no `@always` can see it. It is not local
+/// only because it adds to `.calls`, or might time out.
+pub fn is_independent(
+    sketch: &Sketch,
+    scenario: &Scenario,
+    before: &World,
+    slot: usize,
+    steps: &[Run],
+) -> bool {
+    let Some((actor, [attempt])) = before.actor(slot).map(|actor| (actor, actor.attempts())) else {
+        return false;
+    };
+    let recorded = match attempt.next {
+        Next::End(Ok(_)) => attempt.work.function,
+        // In a loop, it could keep the others from ever moving.
+        Next::Asked(Request::Service { service, .. }) if !sketch.may_loop => {
+            let Function { role, reach, .. } = sketch.function(service);
+            if *role != (Role::Service { key: None })
+                || !reach.targets.is_empty()
+                || !reach.calls_read.is_empty()
+            {
+                return false;
+            }
+            service
+        }
+        _ => return false,
+    };
+    let is_plain = |run: &Run| !run.world.is_halted && run.world.next_fresh == before.next_fresh;
+    !sketch.are_calls_watched(recorded)
+        && Needs::of(sketch, actor, Action::Step).others == 0
+        && Needs::of(sketch, actor, Action::Crash { depth: 0 }).is_local()
+        && steps.iter().all(is_plain)
+        && (attempt.next.call().is_none()
+            || runs(sketch, scenario, before, slot, Action::TimeOut).iter().all(is_plain))
 }
 
 impl Run {

@@ -25,7 +25,7 @@ pub use action::{Action, Fault};
 pub use actor::{Actor, Attempt, Next, Phase, Standing, Work};
 pub use clock::{IdleMove, Passes, idle_move};
 pub use decide::{Decider, Picks, Question};
-pub use fuse::{Run, Taken, runs};
+pub use fuse::{LONGEST_CHAIN, Run, Taken, is_independent, is_quiet, runs};
 pub use needs::Needs;
 pub use properties::{Judged, judge};
 pub use report::{Cause, Fate, Happening, Mark, Report};

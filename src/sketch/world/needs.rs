@@ -3,7 +3,7 @@
 use super::action::Action;
 use super::actor::{Actor, Attempt, Next, Phase, Standing};
 use crate::sketch::compile::{Sketch, dead_letter, order_by};
-use crate::sketch::db::{self, PlanId};
+use crate::sketch::db::{self, Level, PlanId, Tables};
 use crate::sketch::python::{FunctionId, Request, Role};
 
 /// Bits of interest above those of the tables.
@@ -13,6 +13,8 @@ const IS_IN_LINE: u128 = 1 << 65;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
     pub storage: bool,
+    /// It needs only these tables of the storage, and changes none.
+    pub tables: Option<Tables>,
     pub cache: bool,
     pub records: bool,
     /// It can meet the actors whose interest has one of these bits.
@@ -49,9 +51,13 @@ impl Needs {
         match &attempt.next {
             Next::Asked(Request::Sql { statement, replica, .. }) => {
                 self.storage = true;
-                let is_plain = sketch.schema.statement(*statement).is_plain_read;
-                if attempt.transaction.is_none() && !is_plain {
-                    let implicit = db::Session::begin(db::Level::ReadCommitted);
+                let plan = sketch.schema.statement(*statement);
+                let is_serializable =
+                    attempt.transaction.as_ref().is_some_and(|open| open.level == Level::Serializable);
+                self.tables =
+                    (!replica && !plan.uses_sequence && !is_serializable).then_some(plan.reads | plan.writes);
+                if attempt.transaction.is_none() && !plan.is_plain_read {
+                    let implicit = db::Session::begin(Level::ReadCommitted);
                     self.others |= u128::from(db::touched(&sketch.schema, &implicit, Some(*statement)));
                 } else if !replica {
                     self.session(sketch, attempt, Some(*statement));

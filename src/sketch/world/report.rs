@@ -1,7 +1,7 @@
 //! What a step tells of itself, beside the world that it leaves.
 
 use super::actor::Work;
-use crate::sketch::db::{Level, PlanId, Reply, SqlError};
+use crate::sketch::db::{Footprint, Level, PlanId, Reply, SqlError};
 use crate::sketch::python::{CacheOperation, Class, Exception, Failure, FunctionId, Observer};
 use crate::sketch::value::{Timestamp, Value};
 use crate::source::Origin;
@@ -41,6 +41,8 @@ pub struct Report<'a> {
     pub lines: Vec<(FunctionId, usize)>,
     /// The handlers of which an attempt ended.
     pub ended: Vec<FunctionId>,
+    /// Of all that it did in the database.
+    pub footprint: Footprint,
     /// With a way to show values, the step is also told in `happenings`.
     pub spell: Option<&'a dyn Fn(&Value) -> String>,
     pub happenings: Vec<Happening>,

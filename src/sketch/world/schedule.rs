@@ -72,10 +72,6 @@ impl Status {
         }
     }
 
-    pub fn has_advisory_locks(&self) -> bool {
-        self.interest >> 63 & 1 != 0
-    }
-
     pub fn faults(&self) -> impl Iterator<Item = Action> + use<> {
         let crashes = (0..self.attempts).map(|depth| Action::Crash { depth });
         crashes

@@ -1,5 +1,6 @@
 //! Steps that use the database: statements, waits, and the edges of transactions.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::actor::{Actor, Next, Transaction, Work};
@@ -7,7 +8,7 @@ use super::decide::{Decider, Question};
 use super::report::Happening;
 use super::step::{Answer, Stepped, Stepper};
 use crate::sketch::compile::IdCounter;
-use crate::sketch::db::{self, Environment, Level, Plan, PlanId, Reply, Server, Session, SqlError};
+use crate::sketch::db::{self, Environment, Level, Plan, PlanId, Reply, Server, Session, SqlError, Wanted};
 use crate::sketch::halt::Halt;
 use crate::sketch::python::{Class, Exception, Isolation};
 use crate::sketch::value::{Row, Timestamp, Value, fresh};
@@ -18,11 +19,16 @@ struct Surroundings<'a> {
     /// `None` once a harmless failure is ruled out.
     decider: Option<&'a mut dyn Decider>,
     harmless_failure: Option<bool>,
+    wanted: RefCell<Vec<Wanted>>,
 }
 
 impl Environment for Surroundings<'_> {
     fn fresh(&mut self) -> Value {
         self.ids.fresh()
+    }
+
+    fn hear_of(&self, wanted: Wanted) {
+        self.wanted.borrow_mut().push(wanted);
     }
 
     fn fails_harmlessly(&mut self) -> bool {
@@ -104,6 +110,9 @@ impl Stepper<'_, '_> {
             if std::mem::take(&mut transaction.wants_clock) {
                 transaction.session.set_clock(*now.insert(self.read_clock()?));
             }
+            let is_stable = plan.target.is_some_and(|target| target.is_stable(self.sketch.upheaval));
+            self.report.footprint.waits_plainly =
+                is_stable && now.is_none() && transaction.level == Level::ReadCommitted;
             self.on_server(actor, Some(id), |server| server.execute(id, arguments))
         };
         let (reply, fresh) = self.checked(actor, reply, first_fresh)?;
@@ -200,6 +209,7 @@ impl Stepper<'_, '_> {
     }
 
     pub(super) fn commit(&mut self, actor: &mut Actor, result: Value) -> Stepped {
+        actor.top().session().into_iter().for_each(|session| self.report.footprint.include(session, true));
         let committed = self.on_server(actor, None, |server| server.commit());
         let committed = committed.map_err(|halt| self.halt(halt, self.place(actor)))?;
         let closed = actor.top().transaction.take().expect("a transaction is open");
@@ -239,6 +249,7 @@ impl Stepper<'_, '_> {
         let (schema, world) = (&self.sketch.schema, &mut *self.world);
         let own = actor.top().session().expect("a transaction is open").clone();
         let touched = db::touched(schema, &own, plan);
+        self.report.footprint.include(&own, false);
         // A place is a slot, or `None` for this actor, and the depth of an attempt.
         let (mut places, mut sessions) = (vec![(None, actor.attempts().len() - 1)], vec![own]);
         let callers = &actor.attempts()[..places[0].1];
@@ -253,8 +264,12 @@ impl Stepper<'_, '_> {
             }
         }
         let decider = if actor.has_failed_harmlessly { None } else { Some(&mut *self.decider as _) };
-        let mut surroundings =
-            Surroundings { ids: IdCounter(world.next_fresh), decider, harmless_failure: None };
+        let mut surroundings = Surroundings {
+            ids: IdCounter(world.next_fresh),
+            decider,
+            harmless_failure: None,
+            wanted: RefCell::default(),
+        };
         let mut database = world.storage.database.clone();
         let environment = &mut surroundings;
         let result = operation(&mut Server {
@@ -265,6 +280,7 @@ impl Stepper<'_, '_> {
             environment,
         });
         world.next_fresh = surroundings.ids.0;
+        self.report.footprint.wanted.append(surroundings.wanted.get_mut());
         if let Some(fails) = surroundings.harmless_failure {
             actor.has_failed_harmlessly = fails;
             self.report.tell(|| Happening::MayFailHarmlessly { fails });

@@ -229,6 +229,7 @@ impl Planner<'_> {
             .map(|key| if key.kind == Type::Hash { key.expr } else { self.coerce(key, &width) })
             .collect();
         let waits = !name.contains("try");
+        self.facts.upheaval.shares_advisory_locks |= name.ends_with("shared");
         let kind = if waits { Type::Other("void".into()) } else { Type::Bool };
         Typed::new(
             Expr::new(Op::Effect(Effect::AdvisoryLock { shared: name.ends_with("shared"), waits }), keys),

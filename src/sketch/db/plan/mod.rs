@@ -61,7 +61,7 @@ pub(super) struct Facts {
     pub writes: Tables,
     pub touches: Vec<(usize, Touch)>,
     pub uses_sequence: bool,
-
+    pub upheaval: super::footprint::Upheaval,
     pub timing: Timing,
 }
 

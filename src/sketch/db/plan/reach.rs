@@ -57,6 +57,17 @@ impl Planner<'_> {
             let table = &catalog.tables[index];
             self.facts.writes |= bit(index);
             self.facts.touches.push((index, Touch::Writes));
+            let is_key = |&column: &usize| table.is_key_column(column);
+            let has_generated_key =
+                (0..table.columns.len()).any(|at| is_key(&at) && table.columns[at].generated.is_some());
+            match &change {
+                Change::Insert => self.facts.upheaval.inserts |= bit(index),
+                Change::Delete => self.facts.upheaval.deletes |= bit(index),
+                Change::Update(columns) if has_generated_key || columns.iter().any(is_key) => {
+                    self.facts.upheaval.rekeys |= bit(index)
+                }
+                Change::Update(_) => {}
+            }
             table.refusal.iter().for_each(|reason| self.refuse_for(span, reason));
             if change != Change::Delete {
                 table.write_refusal.iter().for_each(|reason| self.refuse_for(span, reason));

@@ -1,6 +1,7 @@
 //! Functions that change something: fresh ids, sequences and advisory locks.
 
 use super::Run;
+use crate::sketch::db::Wanted;
 use crate::sketch::db::error::{Outcome, Stop, raise};
 use crate::sketch::db::transaction::{AdvisoryLock, Request};
 use crate::sketch::db::tree::Effect;
@@ -57,6 +58,7 @@ impl Run<'_> {
     /// Unlike a row lock, this one is also refused for the sake of those who wait for it.
     fn lock_advisory(&mut self, lock: AdvisoryLock, waits: bool) -> Outcome<Value> {
         let request = Request::Advisory(lock.clone());
+        self.environment.hear_of(Wanted(request.clone()));
         let passes_queue = self.session.work.advisory.contains(&lock)
             || waits && request.passes_queue(self.session)
             || self.granted == Some(&request);

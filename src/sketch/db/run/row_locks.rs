@@ -1,12 +1,12 @@
 //! Locks single rows.
 
 use super::Run;
-use crate::sketch::db::Level;
 use crate::sketch::db::error::{Outcome, SERIALIZATION_FAILURE, Stop, raise};
 use crate::sketch::db::transaction::{
     Age, Entry, Request, RowId, RowLock, RowRequest, Stance, Updates, Version, row_name,
 };
 use crate::sketch::db::tree::Patience;
+use crate::sketch::db::{Level, Wanted};
 use crate::sketch::value::Value;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +59,7 @@ impl Run<'_> {
             RowId::Stored(_) | RowId::Gone => return answer(false),
         };
         let (request, patience) = self.request(row, position, mode, locker, stance);
+        self.environment.hear_of(Wanted(Request::Row(request.clone())));
         if self.others.iter().any(|other| request.is_blocked_by(other)) {
             let table = self.catalog.tables[row.table].bare_name();
             return match patience {

@@ -6,8 +6,7 @@ use crate::sketch::db::database::Tuple;
 use crate::sketch::db::error::{Outcome, Stop, UNIQUE_VIOLATION, past_limit, raise};
 use crate::sketch::db::scalar::{RowContext, evaluate};
 use crate::sketch::db::transaction::{Key, Request, RowId, RowLock, Version};
-
-use crate::sketch::db::limits;
+use crate::sketch::db::{Wanted, limits};
 use crate::sketch::value::Value;
 
 impl Run<'_> {
@@ -59,6 +58,7 @@ impl Run<'_> {
     /// still change the answer, it waits.
     fn owner_of(&self, key: &Key, except: RowId) -> Outcome<Option<Version>> {
         let request = Request::Key(key.clone());
+        self.environment.hear_of(Wanted(request.clone()));
         if self.others.iter().any(|other| request.is_blocked_by(other)) {
             return Err(Stop::Wait(Box::new(request)));
         }

@@ -1,0 +1,328 @@
+//! The reduction that runs an actor's quiet steps together with the step that ends them.
+//!
+//! A *quiet* step reads and locks, and changes nothing that is committed. An actor's *chain* is its quiet steps from
+//! here, and then one more step. Take any execution from this state, up to the first step that ends a chain. If the
+//! other actors' quiet steps before it could as well come after it, then the execution has a twin that starts with that
+//! whole chain, and no state inside a chain need be stored. So each chain is cut short at the first step for which that
+//! can fail. `docs/internals/sketches.md` has the argument.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::effects::{Pace, UNCHANGED};
+use super::parts::Frame;
+use super::{Space, Worker};
+use crate::sketch::db::Footprint;
+use crate::sketch::world::{Action, Activity, LONGEST_CHAIN};
+
+/// Where an actor stands, and the step that it takes from there.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Link {
+    actor: u32,
+    effect: u32,
+}
+
+/// The last is the step that ends the chain.
+type Links = SmallVec<[Link; 8]>;
+/// The id of a state's stores, and its next symbols.
+type Setting = (u32, [u8; 2]);
+
+struct Chain {
+    /// Of its links in their setting.
+    id: u32,
+    /// Of its actors and footprints, which are the same in many settings.
+    shape: u32,
+    links: Links,
+    /// It takes or holds no lock before its last step.
+    is_bare: bool,
+}
+
+/// A step of one chain that waits plainly once the other has taken this many steps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Wait {
+    step: u8,
+    holder_steps: u8,
+}
+
+/// What the quiet steps of a *holder* mean for another actor's chain.
+#[derive(Clone)]
+struct Clash {
+    /// How many steps the holder may take at once.
+    most_steps: u8,
+    /// How many it can have taken, if the other is to get through its whole chain.
+    beside_whole_chain: u8,
+    waits: SmallVec<[Wait; 4]>,
+}
+
+/// A wait, between the chain that waits and that of the holder.
+type Edge = (u8, u8, Wait);
+
+#[derive(Default)]
+pub struct Chains {
+    all: FxHashMap<(Setting, Links), Arc<Chain>>,
+    /// By the actor, where no other holds a lock.
+    unhindered: FxHashMap<(Setting, u32), Arc<Chain>>,
+    shapes: FxHashMap<SmallVec<[u32; 16]>, u32>,
+    /// By shapes, as far as locks go, and by ids, with what the other commits.
+    lock_clashes: FxHashMap<(u32, u32), Clash>,
+    clashes: FxHashMap<(u32, u32), Clash>,
+}
+
+impl Chains {
+    pub fn size(&self) -> usize {
+        self.all.len() + self.clashes.len()
+    }
+}
+
+/// What an actor does next.
+#[derive(Clone, Copy)]
+pub struct Lead {
+    /// As it stands before the step that ends its chain.
+    pub actor: u32,
+    /// It would only wait, and can as well start after the wait.
+    pub is_postponed: bool,
+    /// It has no quiet steps, and its next commutes with all that others can do.
+    pub is_independent: bool,
+}
+
+impl Space<'_> {
+    /// One for each of `movers`. No actor of the frame may be waiting for a lock.
+    pub(super) fn leads(
+        &self,
+        worker: &mut Worker,
+        frame: &Frame,
+        next_symbols: [u8; 2],
+        movers: &[usize],
+    ) -> SmallVec<[Lead; 12]> {
+        let holds = |at: usize| self.parts.actors.info(frame.actors[at]).status.interest != 0;
+        let holders = (0..frame.actors.len()).filter(|&at| holds(at)).count();
+        let chain = |&mover: &usize| {
+            self.chain(worker, frame, next_symbols, mover, holders == usize::from(holds(mover)))
+        };
+        let chains: SmallVec<[Arc<Chain>; 12]> = movers.iter().map(chain).collect();
+        // How many of its quiet steps each takes at once.
+        let mut lengths: SmallVec<[u8; 12]> =
+            chains.iter().map(|chain| chain.links.len() as u8 - 1).collect();
+        let mut edges: SmallVec<[Edge; 128]> = SmallVec::new();
+        for (at, holder) in chains.iter().enumerate().filter(|(_, holder)| !holder.is_bare) {
+            for (other_at, other) in chains.iter().enumerate().filter(|&(other_at, _)| other_at != at) {
+                let mut apply = |clash: &Clash| {
+                    lengths[at] = lengths[at].min(clash.most_steps);
+                    clash.waits.iter().for_each(|&wait| edges.push((other_at as u8, at as u8, wait)));
+                };
+                if worker.chains.clashes.get(&(holder.id, other.id)).map(&mut apply).is_none() {
+                    let clash = self.clash(worker, frame, next_symbols, holder, other);
+                    apply(worker.chains.clashes.entry((holder.id, other.id)).or_insert(clash));
+                }
+            }
+        }
+        let waits_now = |&(_, _, wait): &Edge| wait.holder_steps == 0;
+        let waiting_now: SmallVec<[Edge; 12]> = edges.iter().copied().filter(waits_now).collect();
+        keep_cycles(&mut edges, chains.len());
+        for &(_, holder, wait) in edges.iter().filter(|edge| !waits_now(edge)) {
+            lengths[usize::from(holder)] = lengths[usize::from(holder)].min(wait.holder_steps - 1);
+        }
+        let last = |at: usize| chains[at].links[usize::from(lengths[at])];
+        let paces: SmallVec<[Pace; 12]> =
+            (0..chains.len()).map(|at| worker.effects.get(last(at).effect).pace).collect();
+        let is_plain = |at: usize| {
+            waiting_now.iter().any(|&(waiter, ..)| usize::from(waiter) == at)
+                && self.only_movers_hold_up(worker, frame, movers, movers[at], last(at))
+        };
+        let can_postpone = edges.is_empty()
+            && !self.sketch.may_loop
+            && (0..chains.len()).all(|at| paces[at] != Pace::Waits || is_plain(at));
+        let lead = |at: usize| Lead {
+            actor: last(at).actor,
+            is_postponed: can_postpone && paces[at] == Pace::Waits,
+            is_independent: lengths[at] == 0 && paces[at] == Pace::Independent,
+        };
+        (0..chains.len()).map(lead).collect()
+    }
+
+    #[inline]
+    fn chain(
+        &self,
+        worker: &mut Worker,
+        frame: &Frame,
+        next_symbols: [u8; 2],
+        mover: usize,
+        is_unhindered: bool,
+    ) -> Arc<Chain> {
+        let (setting, first) = ((frame.stores_id, next_symbols), frame.actors[mover]);
+        if is_unhindered && let Some(known) = worker.chains.unhindered.get(&(setting, first)) {
+            return Arc::clone(known);
+        }
+        let (mut frame, mut links) = (frame.clone(), Links::new());
+        loop {
+            let (effect, is_alone) =
+                self.effect_and_company(worker, &frame, next_symbols, mover, Action::Step);
+            links.push(Link { actor: frame.actors[mover], effect });
+            if !is_alone || worker.effects.get(effect).pace != Pace::Quiet || links.len() > LONGEST_CHAIN {
+                break;
+            }
+            frame.actors[mover] = self.really(worker, effect, 0).added[0];
+        }
+        let Chains { all, unhindered, shapes, .. } = &mut worker.chains;
+        let is_bare = links.len() == 1 && self.parts.actors.info(first).status.interest == 0;
+        let (id, shape) = (all.len() as u32, shapes.len() as u32);
+        let chain = all.entry((setting, links)).or_insert_with_key(|(_, links)| {
+            let key = links
+                .iter()
+                .flat_map(|link| [link.actor, worker.effects.get(link.effect).footprint])
+                .collect();
+            Arc::new(Chain { id, shape: *shapes.entry(key).or_insert(shape), links: links.clone(), is_bare })
+        });
+        if is_unhindered {
+            unhindered.insert((setting, first), Arc::clone(chain));
+        }
+        Arc::clone(chain)
+    }
+
+    fn clash(
+        &self,
+        worker: &mut Worker,
+        frame: &Frame,
+        next_symbols: [u8; 2],
+        holder: &Chain,
+        other: &Chain,
+    ) -> Clash {
+        let shapes = (holder.shape, other.shape);
+        let mut clash = worker.chains.lock_clashes.get(&shapes).cloned().unwrap_or_else(|| {
+            let clash = self.lock_clash(worker, holder, other);
+            worker.chains.lock_clashes.entry(shapes).or_insert(clash).clone()
+        });
+        let beside = clash.beside_whole_chain.into();
+        let commuting = self.steps_that_commute(worker, frame, next_symbols, holder, beside, other);
+        if commuting < beside {
+            clash.most_steps = commuting as u8;
+        }
+        clash
+    }
+
+    fn meets(&self, footprint: &Footprint, actor: u32) -> bool {
+        self.parts.actors.value(actor).sessions().any(|session| footprint.meets(session))
+    }
+
+    fn lock_clash(&self, worker: &Worker, holder: &Chain, other: &Chain) -> Clash {
+        let footprint = |link: &Link| worker.effects.footprint(link.effect);
+        // The first step of `chain` that meets the other after `steps` of its own, in a way that it does not now.
+        let first_met = |chain: &Chain, ahead: &Chain, steps: usize| {
+            let (now, then) = (ahead.links[0].actor, ahead.links[steps].actor);
+            let is_new = |link: &Link| {
+                self.meets(footprint(link), then)
+                    && !(self.meets(footprint(link), now) && self.waits_plainly(footprint(link), now))
+            };
+            chain.links.iter().position(is_new).filter(|_| steps > 0).unwrap_or(chain.links.len())
+        };
+        let (last, holder_last) = (other.links.len() - 1, holder.links.len() - 1);
+        let mut clash = Clash { most_steps: holder_last as u8, beside_whole_chain: 0, waits: smallvec![] };
+        if self.waits_plainly(footprint(&other.links[last]), holder.links[0].actor) {
+            clash.waits.push(Wait { step: last as u8, holder_steps: 0 });
+        }
+        for steps in 1..=holder_last {
+            let step = first_met(other, holder, steps);
+            // The other can come this far after the holder. The holder must then also be able to come after it.
+            let is_symmetric = (1..=step.min(last)).all(|ahead| first_met(holder, other, ahead) >= steps);
+            if !is_symmetric
+                || step <= last
+                    && !self.waits_plainly(footprint(&other.links[step]), holder.links[steps].actor)
+            {
+                clash.most_steps = steps as u8 - 1;
+                break;
+            }
+            if step > last {
+                clash.beside_whole_chain = steps as u8;
+            } else if clash.waits.iter().all(|wait| usize::from(wait.step) != step) {
+                clash.waits.push(Wait { step: step as u8, holder_steps: steps as u8 });
+            }
+        }
+        clash
+    }
+
+    fn waits_plainly(&self, footprint: &Footprint, holder: u32) -> bool {
+        self.parts.actors.value(holder).sessions().any(|session| footprint.waits_plainly_for(session))
+    }
+
+    /// How many of the first `steps` of `chain` go just the same after the whole of `other`, however that ends.
+    fn steps_that_commute(
+        &self,
+        worker: &mut Worker,
+        frame: &Frame,
+        next_symbols: [u8; 2],
+        chain: &Chain,
+        mut steps: usize,
+        other: &Chain,
+    ) -> usize {
+        let last = other.links[other.links.len() - 1].effect;
+        for index in 0..worker.effects.get(last).outcomes.len() {
+            let outcome = &worker.effects.get(last).outcomes[index];
+            if steps == 0 || outcome.halts {
+                continue;
+            }
+            if outcome.removed.contains(&chain.links[0].actor) {
+                return 0;
+            }
+            let holders =
+                outcome.added.iter().filter(|&&actor| self.parts.actors.info(actor).status.interest != 0);
+            for &holder in holders {
+                steps = chain.links[..steps]
+                    .iter()
+                    .take_while(|link| !self.meets(worker.effects.footprint(link.effect), holder))
+                    .count();
+            }
+            if outcome.stores[..2] != [UNCHANGED; 2] {
+                let stores = outcome.stores_after(frame.stores);
+                let is_same = |link: &&Link| {
+                    self.effect_alone(worker, stores, next_symbols, link.actor, Action::Step).effect
+                        == link.effect
+                };
+                steps = chain.links[..steps].iter().take_while(is_same).count();
+            }
+        }
+        steps
+    }
+
+    /// Otherwise time could pass while it waits, with the locks that it has taken on the way.
+    fn only_movers_hold_up(
+        &self,
+        worker: &Worker,
+        frame: &Frame,
+        movers: &[usize],
+        waiter: usize,
+        link: Link,
+    ) -> bool {
+        let (footprint, status) =
+            (worker.effects.footprint(link.effect), |actor| &self.parts.actors.info(actor).status);
+        let is_fine = |at: usize, actor: u32| {
+            movers.contains(&at)
+                && status(actor).activity == Activity::Ready
+                && status(actor).attempts == 1
+                && self.waits_plainly(footprint, actor)
+        };
+        status(link.actor).attempts == 1
+            && frame
+                .actors
+                .iter()
+                .enumerate()
+                .all(|(at, &actor)| at == waiter || !self.meets(footprint, actor) || is_fine(at, actor))
+    }
+}
+
+/// Keeps the waits from which a deadlock can follow: the holder, having come that far, can itself wait in one of them.
+fn keep_cycles(edges: &mut SmallVec<[Edge; 128]>, chains: usize) {
+    while !edges.is_empty() {
+        // One more than the latest step in which each can wait.
+        let mut reach: SmallVec<[u8; 16]> = smallvec![0; chains];
+        for &(waiter, _, Wait { step, .. }) in edges.as_slice() {
+            reach[usize::from(waiter)] = reach[usize::from(waiter)].max(step + 1);
+        }
+        let before = edges.len();
+        edges.retain(|edge| reach[usize::from(edge.1)] > edge.2.holder_steps);
+        if edges.len() == before {
+            return;
+        }
+    }
+}
