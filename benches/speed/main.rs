@@ -4,7 +4,10 @@ mod compiled;
 #[path = "../../examples/two_phase/protocol.rs"]
 mod protocol;
 mod race;
+mod sketches;
+mod spin;
 mod two_phase;
+mod wallet;
 
 use std::error::Error;
 
@@ -18,6 +21,10 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    /// A whole check of a sketch, against stateright and SPIN
+    Wallet,
+    /// Whole checks of the five systems
+    Systems,
     /// Two-phase commit, against stateright and SPIN
     TwoPhase,
     /// A Conseqa model in the `disproof` binary, on both engines
@@ -38,10 +45,13 @@ struct Arguments {
     #[arg(long, default_value_t = 9)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(protocol::MAX_MANAGERS)))]
     managers: u32,
+    /// Transfers in the wallet
+    #[arg(long, default_value_t = 11, value_parser = clap::value_parser!(u32).range(1..=15))]
+    transfers: u32,
     /// Run only the native engine
     #[arg(long)]
     no_peers: bool,
-    /// Be one run of two-phase commit, and print its states
+    /// Be one run of a checker, and print its states
     #[arg(long, hide = true, num_args = 2, value_names = ["CHECKER", "THREADS"])]
     child: Vec<String>,
     /// `cargo bench` passes this, and `cargo test` does not
@@ -52,17 +62,23 @@ struct Arguments {
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     if let [checker, threads] = &arguments.child[..] {
+        if checker == "wallet" {
+            sketches::run_child(threads.parse()?, arguments.transfers);
+        }
         return two_phase::run_child(checker, threads.parse()?, arguments.managers);
     }
     if !arguments.bench {
         println!("Run this with `cargo bench`.");
         return Ok(());
     }
-    if arguments.part != Some(Part::Compiled) {
-        two_phase::run(&arguments)?;
-    }
-    if arguments.part != Some(Part::TwoPhase) {
-        compiled::run(&arguments)?;
+    for part in Part::value_variants().iter().filter(|&&part| arguments.part.is_none_or(|only| only == part))
+    {
+        match part {
+            Part::Wallet => sketches::against_peers(&arguments)?,
+            Part::Systems => sketches::systems(&arguments)?,
+            Part::TwoPhase => two_phase::run(&arguments)?,
+            Part::Compiled => compiled::run(&arguments)?,
+        }
     }
     Ok(())
 }

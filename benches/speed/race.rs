@@ -18,7 +18,7 @@ pub struct Contender {
 pub struct Figures {
     pub name: String,
     pub states: u64,
-    seconds: f64,
+    pub seconds: f64,
     peak_bytes: u64,
 }
 
@@ -32,7 +32,15 @@ impl Figures {
     }
 
     pub fn print_lead_over(&self, other: &Self, target: Option<f64>) {
-        let ratio = self.states_per_second() / other.states_per_second();
+        self.print_ratio(other, self.states_per_second() / other.states_per_second(), target);
+    }
+
+    /// For checkers that take different numbers of states to decide one question.
+    pub fn print_time_lead_over(&self, other: &Self, target: Option<f64>) {
+        self.print_ratio(other, other.seconds / self.seconds, target);
+    }
+
+    fn print_ratio(&self, other: &Self, ratio: f64, target: Option<f64>) {
         let target = target
             .map_or(String::new(), |target| format!(" (target {target}: {})", verdict(ratio >= target)));
         println!("{} / {}: {ratio:.2} times{target}", self.name, other.name);
@@ -45,7 +53,7 @@ impl Figures {
     }
 }
 
-fn verdict(met: bool) -> &'static str {
+pub fn verdict(met: bool) -> &'static str {
     if met { "met" } else { "MISSED" }
 }
 

@@ -1,6 +1,7 @@
 //! Two-phase commit on our engine, on stateright and on SPIN.
 
 use std::env::current_exe;
+use std::fmt::Debug;
 use std::path::Path;
 use std::process::Command;
 
@@ -9,7 +10,7 @@ use stateright::{Checker, Model, Property};
 
 use crate::protocol::TwoPhase;
 use crate::race::{Contender, Figures, label, race};
-use crate::{Arguments, Result};
+use crate::{Arguments, Result, spin};
 
 const PROMELA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/two_phase.pml");
 
@@ -22,7 +23,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if !arguments.no_peers {
         contenders.push(child("stateright BFS", threads, managers)?);
         contenders.push(child("stateright DFS", threads, managers)?);
-        contenders.extend(spin(spin_folder.path(), arguments, expected)?);
+        contenders.extend(spin_verifiers(spin_folder.path(), arguments, expected)?);
     }
     let figures = race(&mut contenders, arguments.runs)?;
     if let Some(wrong) = figures.iter().find(|row| row.states != expected) {
@@ -47,7 +48,7 @@ fn fastest<'a>(figures: &'a [Figures], checker: &str) -> Option<&'a Figures> {
         .max_by(|a, b| a.states_per_second().total_cmp(&b.states_per_second()))
 }
 
-fn child(checker: &str, threads: u32, managers: u32) -> Result<Contender> {
+pub fn child(checker: &str, threads: u32, managers: u32) -> Result<Contender> {
     let mut command = Command::new(current_exe()?);
     command.args(["--child", checker, &threads.to_string()]);
     command.args(["--managers", &managers.to_string()]);
@@ -72,7 +73,9 @@ pub fn run_child(checker: &str, threads: usize, managers: u32) -> Result<()> {
 }
 
 /// Exits at once, so that stateright is not timed while it frees its tables.
-fn finish(checker: impl Checker<TwoPhase>) -> ! {
+pub fn finish<M: Model<Action: Debug + Clone + PartialEq, State: Debug + Clone + PartialEq>>(
+    checker: impl Checker<M>,
+) -> ! {
     let checker = checker.join();
     checker.assert_properties();
     println!("{}", checker.unique_state_count());
@@ -103,42 +106,21 @@ impl Model for TwoPhase {
 }
 
 /// Compiles SPIN's sequential and parallel verifiers. Their tables start large enough.
-fn spin(folder: &Path, arguments: &Arguments, states: u64) -> Result<Vec<Contender>> {
-    if Command::new("spin").arg("-V").output().is_err() {
-        println!("SPIN is skipped: `spin` is not installed (on Debian: apt install spin gcc).");
+fn spin_verifiers(folder: &Path, arguments: &Arguments, states: u64) -> Result<Vec<Contender>> {
+    if !spin::is_installed() {
         return Ok(Vec::new());
     }
-    let managers = format!("-DN={}", arguments.managers);
-    build(folder, "spin", &[&managers, "-a", PROMELA])?;
+    spin::generate(folder, PROMELA, &[&format!("-DN={}", arguments.managers)])?;
     let table_bits = states.ilog2() + 1;
     // The parallel verifier claims this many megabytes of shared memory at its start.
     let memory = format!("-DMEMLIM={}", 1024 + ((states * 256) >> 20));
     let verifier = |program: &str, threads: u32, flags: &[&str]| -> Result<Contender> {
-        let common = ["-O2", "-DSAFETY", "-DNOREDUCE", &memory, "-w"];
-        let files = ["-o", program, "pan.c"];
-        build(folder, "gcc", &[&common, flags, &files].concat())?;
-        let mut command = Command::new(folder.join(program));
-        command.current_dir(folder).args(["-n", "-E"]);
+        let mut command = spin::verifier(folder, program, &[&["-DNOREDUCE", &memory], flags].concat())?;
         command.arg(format!("-w{table_bits}"));
         if threads > 1 {
             command.arg(format!("-u{threads}"));
         }
-        Ok(Contender { name: label("SPIN", threads), command, states_in: spin_states })
+        Ok(Contender { name: label("SPIN", threads), command, states_in: spin::states })
     };
     Ok(vec![verifier("sequential", 1, &[])?, verifier("parallel", arguments.threads, &["-DBFS_PAR"])?])
-}
-
-fn build(folder: &Path, program: &str, arguments: &[&str]) -> Result<()> {
-    let mut command = Command::new(program);
-    let output = command.args(arguments).current_dir(folder).output()?;
-    if !output.status.success() {
-        return Err(format!("{command:?} failed: {output:?}").into());
-    }
-    Ok(())
-}
-
-fn spin_states(output: &str) -> Option<u64> {
-    let (before, _) = output.split_once(" states, stored")?;
-    let states: f64 = before.split_whitespace().last()?.parse().ok()?;
-    output.contains("errors: 0").then_some(states as u64)
 }
