@@ -1,0 +1,103 @@
+//! What a check of a sketch prints and writes.
+
+use serde_json::json;
+
+use crate::support::{Scratch, repo};
+use crate::{SHOP, check};
+
+#[test]
+fn a_trace_shows_lines_values_waits_and_the_assertion() {
+    let run = check(&Scratch::new(), SHOP, "").exits(1);
+    insta::assert_snapshot!(run.stdout);
+}
+
+#[test]
+fn the_trace_is_the_same_on_any_number_of_threads() {
+    let path = repo("fixtures/sketches/systems/tickets-eager-sweeper.py");
+    let output =
+        |threads| Scratch::new().run(&["check", &path, "--faults", "1", "--threads", threads]).exits(1);
+    let alone = output("1").says("status 'confirmed' → 'expired'").says("jumps 10m 1s").stdout;
+    assert_eq!(output("4").stdout, alone);
+}
+
+#[test]
+fn json_and_the_report_name_the_scenario_the_delays_and_the_property() {
+    let here = Scratch::new();
+    let output = check(&here, SHOP, "--json --report report.json").exits(1).json();
+    let trace = &output["results"][0]["trace"];
+    assert_eq!(
+        [&trace["scenario"], &trace["requests"], &trace["delays"]],
+        [&json!("last_copy"), &json!(2), &json!(0)]
+    );
+    assert_eq!(trace["content"]["culprit"], r#"assert not sql("select * from stock where available < 0")"#);
+    let obligation = &here.json("report.json")["obligations"][0];
+    assert_eq!(obligation["property"], json!({"kind": "custom", "name": "always"}));
+    assert_eq!(obligation["counterexample"]["trace"].as_array().unwrap().len() as u64, trace["steps"]);
+}
+
+#[test]
+fn a_trace_exports_to_mermaid_and_itf() {
+    let here = Scratch::new();
+    check(&here, SHOP, "--traces traces").exits(1);
+    here.run_line("replay sketch.py traces --format mermaid")
+        .exits(1)
+        .says("as buy attempt 2")
+        .says("as the database");
+    let states = here.run_line("replay sketch.py traces --format itf").exits(1).json()["states"].take();
+    let last = states.as_array().unwrap().last().unwrap();
+    assert_eq!(
+        last["rows"]["#map"],
+        json!([["stock(sku='book')", {"#map": [["available", "-1"], ["sku", "'book'"]]}]])
+    );
+}
+
+#[test]
+fn lines_that_nothing_reaches_are_listed() {
+    let body = SHOP.replace("('book', 1)", "('book', 2)") + "\n@job\ndef restock():\n    return 1\n";
+    let here = Scratch::new();
+    check(&here, &body, "").exits(0).says("restock never ran").never_says("No execution reached");
+    check(&here, &body, "-v").says("No execution reached sketch.py:9, sketch.py:24.");
+    let lines = check(&here, &body, "--json").json()["unreached"].take();
+    assert_eq!(lines.as_array().unwrap().iter().map(|line| &line["line"]).collect::<Vec<_>>(), [9, 24]);
+}
+
+#[test]
+fn each_failing_assertion_has_its_own_trace() {
+    let body = SHOP.replace(
+        "def never_oversold():\n",
+        "def never_oversold():\n    assert scalar('select available from stock') != 0\n",
+    );
+    let output = check(&Scratch::new(), &body, "--json").exits(1).json();
+    assert_eq!(output["results"][0]["traces"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn shards_merge_into_the_whole() {
+    let (here, path) = (Scratch::new(), repo("fixtures/sketches/faults/hazard_gave_up.py"));
+    for shard in ["1", "2"] {
+        here.write(
+            &format!("{shard}.json"),
+            here.run(&["check", &path, "--json", "--shard", &format!("{shard}/2")]).stdout,
+        );
+    }
+    let whole = crate::verdicts_in(&here.run(&["check", &path, "--json"]).json());
+    assert_eq!(crate::verdicts_in(&here.run_line("merge 1.json 2.json --json").json()), whole);
+}
+
+#[test]
+fn commands_for_conseqa_models_say_that_they_do_not_apply() {
+    let here = Scratch::new();
+    check(&here, SHOP, "").exits(1).never_says("disproof fix");
+    for command in ["fix sketch.py", "cases sketch.py --out cases"] {
+        here.run_line(command).exits(2).complains("applies only to Conseqa models");
+    }
+}
+
+#[test]
+fn the_library_loads_checks_and_replays_a_sketch() {
+    let model = disproof::Model::load(repo("fixtures/sketches/faults/request.py")).unwrap();
+    let verdicts = model.check(&disproof::Options::default()).unwrap();
+    let trace =
+        verdicts.iter().find(|verdict| verdict.id() == "oblig.at_most_once").unwrap().trace().unwrap();
+    assert!(model.replay(trace).unwrap());
+}

@@ -1,0 +1,120 @@
+//! Corners of time, loops and calls that the fixtures leave open.
+
+use crate::verdicts_of;
+
+#[test]
+fn polling_a_lease_in_sql_is_finite_and_outlasts_a_crashed_holder() {
+    let body = r#"
+schema("create table lease (until timestamptz, done int not null); insert into lease values (null, 0)")
+@job
+def work():
+    while not sql("update lease set until = now() + interval '5 seconds' where until is null or until < now()"):
+        sleep(2)
+    sql("update lease set until = null, done = 1")
+@eventually
+def done():
+    assert scalar("select done from lease")
+@scenario
+def two():
+    start(work)
+    start(work)
+"#;
+    assert_eq!(verdicts_of(body, "--duplicates 0"), ["oblig.done clean"]);
+    assert_eq!(verdicts_of(&body.replace("sleep(2)", "pass"), "--duplicates 0"), ["oblig.done clean"]);
+}
+
+#[test]
+fn a_job_that_sends_itself_for_ever_is_an_end_and_is_not_stuck() {
+    let body = r#"
+schema("create table beat (at timestamptz, made timestamptz, side int); insert into beat values (now(), now(), 0)")
+@job(delivery="at_most_once")
+def beat():
+    sql("update beat set at = now(), side = 1 - side")
+    send(beat, wait=10)
+@eventually
+def fails_only_in_some_states():
+    assert scalar("select side from beat") == 1
+@eventually
+def fails_in_all_states():
+    assert scalar("select side from beat") == 2
+@scenario(crashes=0)
+def once():
+    start(beat)
+"#;
+    assert_eq!(
+        verdicts_of(body, ""),
+        ["oblig.fails_in_all_states disproven 0", "oblig.fails_only_in_some_states clean"]
+    );
+}
+
+#[test]
+fn the_commit_before_a_failed_assertion_is_still_judged() {
+    let body = r#"
+schema("create table t (n int); insert into t values (0)")
+@request
+def work():
+    sql("update t set n = 1")
+    assert False
+@always
+def untouched():
+    assert scalar("select n from t") == 0
+@scenario
+def once():
+    start(work)
+"#;
+    assert_eq!(verdicts_of(body, ""), ["oblig.untouched disproven 0", "oblig.work.assert disproven 0"]);
+}
+
+#[test]
+fn a_callee_goes_on_after_its_caller_has_crashed() {
+    let body = r#"
+schema("create table t (n int); insert into t values (0)")
+@request(retry="never")
+def inner():
+    sql("update t set n = n + 1")
+@request(retry="never")
+def outer():
+    with transaction():
+        sql("update t set n = n + 10")
+        call(inner)
+@sometimes
+def only_the_callee_counts():
+    assert scalar("select n from t") == 1
+@scenario(delays=0)
+def once():
+    start(outer)
+"#;
+    assert!(verdicts_of(body, "").contains(&"oblig.only_the_callee_counts clean".to_owned()));
+    assert!(verdicts_of(body, "--crashes 0").contains(&"oblig.only_the_callee_counts vacuous".to_owned()));
+}
+
+#[test]
+fn a_queue_that_postgresql_would_reorder_is_no_deadlock() {
+    let body = r#"
+@request(retry="never")
+def take(first, second):
+    with transaction():
+        for key, shared in [first, second]:
+            if shared:
+                sql("select pg_advisory_xact_lock_shared(:key)")
+            else:
+                sql("select pg_advisory_xact_lock(:key)")
+@eventually
+def all_complete():
+    assert len(take.calls) == 3
+@scenario(crashes=0)
+def three():
+    start(take, (1, True), (2, False))
+    start(take, (1, False), (3, False))
+    start(take, (2, False), (1, True))
+"#;
+    assert_eq!(verdicts_of(body, ""), ["oblig.all_complete clean"]);
+}
+
+#[test]
+fn the_total_of_faults_is_a_bound_and_deepening_passes_it() {
+    let body = "@job\ndef work():\n    assert cache.incr('n') < 3\n@scenario\ndef once():\n    start(work)\n";
+    assert_eq!(verdicts_of(body, ""), ["oblig.work.assert disproven 2"]);
+    assert_eq!(verdicts_of(body, "--faults 1"), ["oblig.work.assert clean"]);
+    assert_eq!(verdicts_of(&body.replace("< 3", "< 5"), "--deepen"), ["oblig.work.assert disproven 4"]);
+}
