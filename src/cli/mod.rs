@@ -18,6 +18,7 @@ mod ledger;
 mod limited;
 mod live;
 mod merge;
+mod real_server;
 mod replay;
 mod reporter;
 mod schema;
@@ -67,7 +68,7 @@ enum Command {
     Merge(Box<merge::Args>),
     /// Show statuses, history and proof debt; record a waiver
     Ledger(ledger::Args),
-    /// Write a starter model with one bug to find
+    /// Write a starter sketch or model with one bug to find
     Init(init::Args),
     /// Print the JSON Schema of a model, for completion and hover text in editors
     Schema(schema::Args),

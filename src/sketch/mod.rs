@@ -10,11 +10,13 @@ mod halt;
 mod job;
 mod language;
 mod outline;
+pub mod postgres;
 mod python;
 mod sample;
 mod snippet;
 mod space;
 mod spelling;
+pub mod starter;
 mod story;
 mod survey;
 #[cfg(test)]

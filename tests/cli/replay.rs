@@ -82,3 +82,29 @@ fn what_cannot_be_replayed_is_an_error_and_hides_no_other_trace() {
     here.run_line("replay model.yaml empty").exits(2).complains("holds no trace");
     here.run_line("replay model.yaml").exits(2).complains("traces");
 }
+
+#[test]
+fn the_sql_of_a_trace_names_a_window_for_each_open_transaction() {
+    let here = Scratch::new();
+    here.run_line("init wallet.py").exits(0);
+    here.run_line("check wallet.py --traces traces").exits(1);
+    let run = here.run_line("replay wallet.py traces --format sql").exits(1).says("Open 2 psql windows");
+    run.says("begin;\nselect balance from accounts where id = 1;\n-- → (100)\n").says("-- → (-40)");
+}
+
+#[test]
+fn a_server_that_cannot_be_used_is_bad_usage_and_its_password_stays_secret() {
+    let here = Scratch::new();
+    here.run_line("init wallet.py").exits(0);
+    here.run_line("check wallet.py --traces traces").exits(1);
+    here.run_line("init").exits(0);
+    let address = format!("postgresql://me:hunter@/shop?host={}", here.root().display());
+    for (arguments, cause) in [
+        (["wallet.py", "traces", "--postgres", &address], "cannot connect to PostgreSQL"),
+        (["wallet.py", "traces", "--json", &address], "right after --postgres"),
+        (["model.yaml", "traces", "--postgres", &address], "needs a sketch"),
+    ] {
+        let run = here.run(&[&["replay"], &arguments[..]].concat()).exits(2).complains(cause);
+        assert!(!format!("{run:?}").contains("hunter"));
+    }
+}

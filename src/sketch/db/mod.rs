@@ -14,6 +14,7 @@ mod footprint;
 pub mod limits;
 mod plan;
 mod run;
+mod sample;
 mod scalar;
 mod schema;
 mod server;

@@ -28,6 +28,7 @@ pub struct Schema {
     plans: Vec<Plan>,
     /// The statements of the schema that write rows. Their ids count down from the largest.
     seeds: Vec<Plan>,
+    texts: Vec<Snippet>,
 }
 
 pub struct TableInfo {
@@ -103,20 +104,24 @@ impl Plan {
 
     /// The statement on one line, without comments, with each parameter replaced by `spell(its index)`.
     pub fn filled(&self, spell: &dyn Fn(usize) -> String) -> String {
-        let mut text = String::new();
-        for piece in &self.pieces {
-            match piece {
-                Piece::Text(part) => text += part,
-                // `1-:n` must not become a comment.
-                Piece::Parameter(index) => {
-                    let value = spell(*index);
-                    text += if text.ends_with('-') && value.starts_with('-') { " " } else { "" };
-                    text += &value;
-                }
+        fill(&self.pieces, spell)
+    }
+}
+
+fn fill(pieces: &[Piece], spell: &dyn Fn(usize) -> String) -> String {
+    let mut text = String::new();
+    for piece in pieces {
+        match piece {
+            Piece::Text(part) => text += part,
+            // `1-:n` must not become a comment.
+            Piece::Parameter(index) => {
+                let value = spell(*index);
+                text += if text.ends_with('-') && value.starts_with('-') { " " } else { "" };
+                text += &value;
             }
         }
-        text
     }
+    text
 }
 
 impl Schema {
@@ -128,7 +133,7 @@ impl Schema {
             columns: table.columns.iter().map(|column| column.name.clone()).collect(),
             key: table.primary_key.clone(),
         });
-        Ok(Self { tables: tables.collect(), catalog, plans: Vec::new(), seeds })
+        Ok(Self { tables: tables.collect(), catalog, plans: Vec::new(), seeds, texts: texts.to_vec() })
     }
 
     /// The empty tables, with the rows that the schema's own `insert`s made. Their `now()` is `Clock(0)`.
@@ -160,6 +165,17 @@ impl Schema {
     /// The statements that [`Self::initial`] runs. They too can read the clock and hold durations.
     pub fn seeds(&self) -> &[Plan] {
         &self.seeds
+    }
+
+    /// Each statement of the schema, on one line and without comments.
+    pub fn statements(&self) -> Vec<String> {
+        let line = |script: Script<'_>| {
+            fill(&script.pieces, &|index| match &script.parameters[index].0 {
+                Parameter::Named(name) => format!(":{name}"),
+                Parameter::Positional(index) => format!("${}", index + 1),
+            })
+        };
+        self.texts.iter().flat_map(statements).map(line).collect()
     }
 
     pub fn tables(&self) -> &[TableInfo] {

@@ -16,6 +16,7 @@ mod wander;
 
 pub use conclude::{culprit, tell, tell_so_far};
 pub use follow::{follow, follow_from};
+pub use narrate::Narrator;
 pub use player::{Execution, Goal, Move, Player};
 pub use saved::{Retraced, retrace, retrace_as_far};
 pub use shrink::shrink;

@@ -33,6 +33,8 @@ pub struct Narrator<'a> {
     pub lanes: Vec<Actor>,
     /// Of the last move.
     pub marks: Vec<Mark>,
+    /// Of the last move, even a silent one.
+    pub happenings: Vec<Happening>,
     pub failure: Option<Failure>,
     pub exception: Option<Exception>,
     /// The work that ran in silence.
@@ -79,6 +81,7 @@ impl<'a> Narrator<'a> {
             steps,
             lanes,
             marks,
+            happenings: Vec::new(),
             failure,
             exception,
             unshown,
@@ -164,6 +167,7 @@ impl<'a> Narrator<'a> {
     /// False if the move cannot happen here, where no times are forgotten.
     pub fn play(&mut self, played: &Played) -> bool {
         self.marks.clear();
+        self.happenings.clear();
         let is_stopped = self.world.storage.replica.is_some();
         let (kind, anchor, lane, description) = match played.made {
             Move::Act(ref taken) => return self.act(taken, played.is_silent),
@@ -242,6 +246,7 @@ impl<'a> Narrator<'a> {
         }
         .take(slot, action);
         self.marks = report.marks;
+        self.happenings.clone_from(&report.happenings);
         let Some(actor) = before.actor(slot).filter(|_| action != Action::Duplicate) else { return true };
         if is_silent {
             let work = self.phrases().work(&actor.work);

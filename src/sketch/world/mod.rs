@@ -27,7 +27,7 @@ pub use clock::{IdleMove, Passes, idle_move};
 pub use decide::{Decider, Picks, Question};
 pub use fuse::{LONGEST_CHAIN, Run, Taken, is_independent, is_quiet, runs};
 pub use needs::Needs;
-pub use properties::{Judged, judge};
+pub use properties::{Judged, Query, judge, judge_with};
 pub use report::{Cause, Fate, Happening, Mark, Report};
 pub use scenario::Scenario;
 pub use schedule::{Activity, Block, Status, ordinary_moves};

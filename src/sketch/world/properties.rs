@@ -4,7 +4,7 @@ use super::World;
 use super::report::{Mark, Report};
 use super::sql::{class_of, result_of};
 use crate::sketch::compile::{IdCounter, Sketch};
-use crate::sketch::db::{self, Reply};
+use crate::sketch::db::{self, PlanId, Reply};
 use crate::sketch::halt::Halt;
 use crate::sketch::python::{CacheOperation, Exception, Failure, FunctionId, Machine, Pause, Request};
 use crate::sketch::spelling::Speller;
@@ -23,7 +23,25 @@ pub enum Judged {
 
 /// Only the world's stores count, and not its actors.
 pub fn judge(sketch: &Sketch, property: FunctionId, world: &World, report: &mut Report<'_>) -> Judged {
-    run(sketch, property, world, report)
+    judge_with(sketch, property, world, report, &mut |_, reply| reply)
+}
+
+/// One query of a property.
+pub struct Query<'a> {
+    pub plan: PlanId,
+    pub arguments: &'a [Value],
+    pub now: Timestamp,
+}
+
+/// The property goes on with what `source` makes of each reply.
+pub fn judge_with(
+    sketch: &Sketch,
+    property: FunctionId,
+    world: &World,
+    report: &mut Report<'_>,
+    source: &mut dyn FnMut(Query<'_>, Reply) -> Reply,
+) -> Judged {
+    run(sketch, property, world, report, source)
         .unwrap_or_else(|(halt, origin)| Judged::Halts(Mark::of_halt(halt, origin)))
 }
 
@@ -32,6 +50,7 @@ fn run(
     property: FunctionId,
     world: &World,
     report: &mut Report<'_>,
+    source: &mut dyn FnMut(Query<'_>, Reply) -> Reply,
 ) -> Result<Judged, (Halt, Origin)> {
     let (program, name) = (&sketch.program, &sketch.function(property).name);
     let (mut machine, mut pause) = Machine::start(program, property, &[], report)?;
@@ -54,7 +73,8 @@ fn run(
                 let now = Timestamp::Clock(Timestamp::TICKS - 1);
                 let mut ids = IdCounter(world.next_fresh);
                 let reply = db::query(&sketch.schema, database, statement, &arguments, now, &mut ids);
-                match reply.map_err(|halt| (halt, origin))? {
+                let query = Query { plan: statement, arguments: &arguments, now };
+                match source(query, reply.map_err(|halt| (halt, origin))?) {
                     Reply::Done { rows, count } => {
                         Ok(result_of(sketch.schema.statement(statement), rows, count))
                     }
