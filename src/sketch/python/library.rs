@@ -173,3 +173,15 @@ impl Role {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    #[test]
+    fn the_stubs_export_each_name_and_no_other() {
+        let stubs = include_str!("../../../python/disproof/__init__.pyi");
+        let list = stubs.split_once("__all__ = [").unwrap().1.split_once(']').unwrap().0;
+        assert_eq!(list.split('"').skip(1).step_by(2).collect_vec(), super::names().sorted().collect_vec());
+    }
+}
