@@ -163,8 +163,10 @@ impl Target {
                         [Expr { op: Op::Effect(Effect::AdvisoryLock { waits: true, .. }), arguments }],
                         _,
                     ) => (tests.is_empty() && arguments.iter().all(is_given)).then_some(Self::AdvisoryLock),
+                    // After a wait, `for key share` can give the version that it saw before.
                     (from, outputs, [lock])
                         if lock.patience == Patience::Wait
+                            && lock.mode != RowLock::KeyShare
                             && outputs.iter().all(is_pure)
                             && select.order.is_empty() =>
                     {
