@@ -74,11 +74,21 @@ impl<'a> SketchWalks<'a> {
         Walker { mark: self.mark(&mut player), player }
     }
 
-    fn is_allowed(&self, player: &Player<'_>, made: &Move) -> bool {
-        let is_known = !matches!(made, Move::Jump(by) if !self.sketch.jumps().contains(by));
-        is_known
-            && (*made != Move::SwitchReplica || self.sketch.reads_replica)
-            && player.faults().iter().sum::<u32>() <= self.bounds.most_faults()
+    /// A player takes it on trust that a move makes sense for the sketch, and a link may hold anything.
+    fn is_known(&self, player: &Player<'_>, made: &Move) -> bool {
+        match *made {
+            Move::Act(Taken { slot, action, .. }) if action.fault().is_some() => {
+                player.status(slot).is_some_and(|status| status.faults().contains(&action))
+            }
+            Move::Jump(by) => self.sketch.jumps().contains(&by),
+            Move::SwitchReplica => self.sketch.reads_replica,
+            _ => true,
+        }
+    }
+
+    /// A player holds each kind of fault to its bound, but not their sum.
+    fn is_within_bounds(&self, player: &Player<'_>) -> bool {
+        player.faults().iter().sum::<u32>() <= self.bounds.most_faults()
     }
 
     /// `None` before a scenario is chosen.
@@ -91,8 +101,12 @@ impl<'a> SketchWalks<'a> {
             if walker.mark.is_some() {
                 break;
             }
-            let made = token::as_move(word).filter(|made| walker.player.play(made).is_ok());
-            made.filter(|made| self.is_allowed(&walker.player, made)).ok_or_else(|| no_such_move(index))?;
+            let made = token::as_move(word).filter(|made| self.is_known(&walker.player, made));
+            if made.is_none_or(|made| walker.player.play(&made).is_err())
+                || !self.is_within_bounds(&walker.player)
+            {
+                return Err(no_such_move(index));
+            }
             walker.mark = self.mark(&mut walker.player);
         }
         Ok(Some(walker))
@@ -177,7 +191,10 @@ impl<'a> SketchWalks<'a> {
             .map(act)
             .chain([Move::Idle(IdleMove::Share), Move::Round(0)])
             .chain(faults.map(act));
-        moves.chain([Move::SwitchReplica]).chain(self.sketch.jumps().into_iter().map(Move::Jump)).collect()
+        moves
+            .chain(self.sketch.reads_replica.then_some(Move::SwitchReplica))
+            .chain(self.sketch.jumps().into_iter().map(Move::Jump))
+            .collect()
     }
 }
 
@@ -216,7 +233,7 @@ impl Walks for SketchWalks<'_> {
             loop {
                 walker.player.at = here.clone();
                 if make(&mut walker.player, &made, &mut picks).is_ok()
-                    && self.is_allowed(&walker.player, &made)
+                    && self.is_within_bounds(&walker.player)
                 {
                     walker.mark = self.mark(&mut walker.player);
                     ways.extend(self.way(&walker, path.len(), &steps));
