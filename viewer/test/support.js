@@ -22,7 +22,8 @@ export const IN_FIREFOX = process.env.VIEWER_BROWSER === "firefox";
 
 const folder = mkdtempSync(join(tmpdir(), "disproof-viewer-"));
 const program = (name) => execFileSync("which", [name], { encoding: "utf8" }).trim();
-// This channel drives a stock Firefox, through WebDriver BiDi.
+// This channel drives a stock Firefox, through WebDriver BiDi. Playwright is held at 1.63, because 1.65
+// sends a command that Firefox ESR 153 lacks.
 const browser = await (IN_FIREFOX
   ? firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX ?? program("firefox-esr") })
   : chromium.launch({
