@@ -7,7 +7,7 @@ use crate::conseqa::playback::{Manner, Move, Player, narrate, place_of, script_o
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::fact::{Assumptions, Owner};
 use crate::conseqa::system::goal::Goal;
-use crate::conseqa::system::slice::{Extent, Slice};
+use crate::conseqa::system::slice::{Blame, Extent, Slice};
 use crate::conseqa::system::step::Coverage;
 use crate::conseqa::system::value::TermTable;
 use crate::conseqa::system::world::Budget;
@@ -26,6 +26,7 @@ pub fn budget(scope: Scope, bounds: Bounds) -> Budget {
 
 pub struct Found {
     pub trace: Trace,
+    pub culprit: Owner,
     pub script: Vec<Move>,
     pub assumed: Vec<(PremiseKind, Owner)>,
     /// A fault strikes an operation other than the goal's own.
@@ -58,6 +59,7 @@ impl<'c> Probe<'c> {
         goal: &'c Goal,
         bounds: Bounds,
         assumptions: Assumptions,
+        blame: Blame,
         reduce: bool,
     ) -> Self {
         let slice =
@@ -87,7 +89,7 @@ impl<'c> Probe<'c> {
     pub fn tell(&self, script: &[Move], scope: Scope) -> Result<Found, CheckError> {
         let Slice { code, goal, bounds, .. } = self.slice;
         let (whole, table) =
-            (Slice::new(code, goal, bounds, self.slice.assumptions.clone(), Extent::Whole), TermTable::new());
+            (Slice::new(code, goal, bounds, self.slice.assumptions.clone(), self.slice.blame.clone(), Extent::Whole), TermTable::new());
         let mut player = Player::new(&whole, &table, budget(scope, bounds));
         let replayed = player.play(script, Manner::Exact).or_else(|_| player.play(script, Manner::Adaptive));
         let replayed = replayed.map_err(|stray| {
@@ -105,7 +107,9 @@ impl<'c> Probe<'c> {
             taken.after.budget.faults < taken.before.budget.faults
                 && !self.slice.parts[place_of(taken).0.handler()].subject
         });
+        let violation = execution.last().and_then(|last| last.log.violation.as_ref());
         Ok(Found {
+            culprit: violation.expect("a trace ends in its violation").culprit,
             trace: narrate(&mut player.stepper, &execution),
             script: script_of(code, &execution),
             assumed,

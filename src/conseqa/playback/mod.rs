@@ -1,6 +1,8 @@
 //! From the path that a search found to a trace in the user's words, and from a trace back to an execution.
 
 mod conclusion;
+mod cycles;
+mod hints;
 mod narrate;
 mod player;
 mod premises;

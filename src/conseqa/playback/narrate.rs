@@ -12,11 +12,11 @@ use crate::conseqa::system::Taken;
 use crate::conseqa::system::code::ir::{Handler, Op, Pc, RowAction, RowOp};
 use crate::conseqa::system::event::{Detail, Event as Happened};
 use crate::conseqa::system::fact::Owner;
-use crate::conseqa::system::record::{Matched, Operands, Wait};
+use crate::conseqa::system::record::{Matched, Operands, RowVersion, Wait};
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::Value;
 use crate::finding::trace::{
-    Actor, ActorKind, Bounds, Cause, Ending, Event, FORMAT, Fields, Step, StepKind, Trace,
+    Actor, ActorKind, Bounds, Cause, Ending, Event, FORMAT, Fields, ItemKind, Step, StepKind, Trace,
 };
 
 /// A trace with no obligation named yet. Without a violation, it has no conclusion.
@@ -94,7 +94,7 @@ impl Narrator<'_, '_> {
             self.event(taken, &next, handler, *event);
         }
         let statement = match handler.code[pc].op {
-            Op::Statement { body, index } if matches!(kind, StepKind::Statement | StepKind::Abort) => {
+            Op::Statement { body, index } if matches!(kind, StepKind::Statement | StepKind::Wait | StepKind::Abort) => {
                 Some(&model[handler.bodies[body].id].statements[index])
             }
             _ => None,
@@ -123,6 +123,11 @@ impl Narrator<'_, '_> {
             _ => statement.map_or(model[handler.code[pc].step].origin, |statement| statement.origin),
         };
         let after = snapshot(&mut self.words, &self.labels, &taken.after);
+        let found = taken.log.events.iter().filter_map(|event| {
+            let Happened::Found(RowVersion { id, row }) = *event else { return None };
+            Some(((ItemKind::Row, self.words.row(id)), self.words.row_fields(id.object(), row)))
+        });
+        let found: Snapshot = found.collect();
         let events = std::mem::take(&mut self.events);
         let faulty = |event: &Event| {
             matches!(
@@ -138,7 +143,7 @@ impl Narrator<'_, '_> {
             fault: kind == StepKind::Stale || events.iter().any(faulty),
             choices: next.choices,
             events,
-            changes: changes(&std::mem::replace(&mut self.state, after), &self.state),
+            changes: changes(std::mem::replace(&mut self.state, after), &found, &self.state),
             location: Some(model.sources.locate(origin)),
             details: Vec::new(),
             in_transaction: false,
@@ -212,7 +217,7 @@ impl Narrator<'_, '_> {
                 self.lane(OUTSIDE, ActorKind::Outside, None);
                 self.published(port, None, payload);
             }
-            Happened::Delivered { .. } => {}
+            Happened::Delivered { .. } | Happened::Found(_) => {}
             Happened::Lost { job } => {
                 self.phrases
                     .push(format!("passes {}, which is lost", self.labels.get(taken.after.jobs[job].uid)));
@@ -226,8 +231,10 @@ impl Narrator<'_, '_> {
                     .iter()
                     .rev()
                     .take_while(|later| !matches!(later, Happened::Ran { pc: at, .. } if *at == pc));
-                let fails =
-                    rejected.last().is_some_and(|following| matches!(following, Happened::Rejected { .. }));
+                let fails = rejected.last().and_then(|following| match following {
+                    Happened::Rejected { by_guard, .. } => Some(*by_guard),
+                    _ => None,
+                });
                 self.ran(handler, pc, operands, rows, fails);
             }
             Happened::Committed { body, .. } => {
@@ -279,19 +286,24 @@ impl Narrator<'_, '_> {
                     self.labels.get(taken.after.attempts[attempt].uid)
                 ));
             }
-            Happened::Deadlocked { cycle, pattern } => {
+            Happened::Deadlocked { cycle } => {
                 let waiters = self.words.terms.records::<Wait>(cycle);
-                let holder = self.labels.get(taken.after.attempts[waiters[1].attempt.index()].uid).to_owned();
-                let object = handler.row_op_at(place_of(taken).1).expect("it waits at a statement").object;
-                self.phrases.push(format!(
-                    "waits for {}, which {holder} holds: a deadlock",
-                    self.words.rows(object, pattern)
-                ));
+                let wait = self.waits(taken, Wait { attempt: waiters[1].attempt, ..waiters[0] });
+                self.phrases.push(format!("{wait}: a deadlock"));
+            }
+            Happened::Waited { on, takes_snapshot } => {
+                let wait = self.waits(taken, on);
+                self.phrases.push(if takes_snapshot { format!("takes its snapshot, and {wait}") } else { wait });
             }
             Happened::WentStale => {
                 self.phrases.push("loses its place in the pool, but runs on as a stale worker".to_owned())
             }
         }
+    }
+
+    fn waits(&mut self, taken: &Taken, on: Wait) -> String {
+        let holder = self.labels.get(taken.after.attempts[on.attempt.index()].uid);
+        format!("waits for {}, which {holder} holds", self.words.row(on.row))
     }
 
     fn started(&mut self, taken: &Taken, next: &Move, handler: &Handler, cause: Cause) {
@@ -399,7 +411,7 @@ impl Narrator<'_, '_> {
         self.say(phrase, Event::Called { peer, effect: declared.name.clone(), key, variant });
     }
 
-    fn ran(&mut self, handler: &Handler, pc: Pc, operands: Operands, rows: Value, fails: bool) {
+    fn ran(&mut self, handler: &Handler, pc: Pc, operands: Operands, rows: Value, fails: Option<bool>) {
         let model = self.words.code.model;
         let (Some(op), Some(body)) = (handler.row_op_at(pc), handler.body_at(pc)) else { return };
         let keyword = model[body.id].statements[pc - body.first].kind.keyword();
@@ -409,13 +421,13 @@ impl Narrator<'_, '_> {
         let (target, rows) =
             (self.words.rows(op.object, operands.pattern), self.words.terms.records::<Matched>(rows));
         match &op.action {
-            _ if fails => {
+            _ if let Some(by_guard) = fails => {
                 let tested = op.tested_slots().collect_vec();
                 let found = rows
                     .first()
                     .map(|&Matched { row, .. }| assignments(&self.some_fields(op.object, row, &tested)));
                 let why = found.map_or("there is no such row".to_owned(), |found| format!("it has {found}"));
-                let why = if op.guard.is_none() { "the row exists" } else { &why };
+                let why = if by_guard { &why } else { "the row exists" };
                 self.phrases.push(format!("fails its {keyword} on {target}, since {why}"));
             }
             RowAction::Read { slots, .. } => {
@@ -437,6 +449,8 @@ impl Narrator<'_, '_> {
             RowAction::Lock { exclusive } => {
                 let verb = if op.guard.is_some() {
                     "confirms the version of"
+                } else if rows.is_empty() {
+                    "finds no row to lock for"
                 } else if *exclusive {
                     "locks"
                 } else {

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::premises;
-use super::script::{Labels, Move, anchor_at, name_of, step_name};
+use super::hints;
+use super::script::{Labels, Move, anchor_at, attempt_uid, name_of, place_of, step_name};
 use crate::conseqa::system::Taken;
 use crate::conseqa::system::event::Log;
 use crate::conseqa::system::slice::Slice;
@@ -89,7 +89,10 @@ impl<'s> Player<'s> {
             StepKind::Publish | StepKind::Start => self.start(&run, next),
             StepKind::Crash => self.act(&run, Action::Crash(self.actor(&run, next)?), next),
             StepKind::Stale => self.act(&run, Action::GoStale(self.actor(&run, next)?), next),
-            _ => self.advance(run, at, next),
+            kind => {
+                self.stepper.shows_wait = kind == StepKind::Wait;
+                self.advance(run, at, next)
+            }
         }
     }
 
@@ -179,6 +182,9 @@ impl<'s> Player<'s> {
 
     fn advance(&mut self, mut run: Run, at: usize, next: &Move) -> Ways {
         let exact = self.manner == Manner::Exact;
+        if !exact && self.ran_with_its_lock(&run, next) {
+            return Ok(vec![run]);
+        }
         let actor = self.actor(&run, next).and_then(|actor| {
             let ahead = exact || self.lies_ahead(&run.world, actor, &next.name);
             if ahead {
@@ -197,6 +203,17 @@ impl<'s> Player<'s> {
         };
         let ways = self.act(&run, Action::Advance(actor), next)?;
         first_successes(ways.into_iter().map(|way| self.compare(&run, way, at, next)))
+    }
+
+    /// Whether the move is a read that the actor's last step, a lock, has taken along.
+    fn ran_with_its_lock(&self, run: &Run, next: &Move) -> bool {
+        let is_own = |taken: &&Rc<Taken>| attempt_uid(taken).is_some_and(|uid| run.labels.get(uid) == next.actor);
+        let Some(last) = run.steps.iter().rfind(is_own) else { return false };
+        let (code, (job, pc)) = (self.stepper.code, place_of(last));
+        let handler = &code.handlers[job.handler()];
+        last.log.kind == Some(StepKind::Statement)
+            && handler.row_op_at(pc).is_some_and(|op| op.joins_next)
+            && step_name(code, handler, pc + 1, StepKind::Statement) == next.name
     }
 
     /// Goes on from a step that may not be the one that the script names.
@@ -223,7 +240,7 @@ impl<'s> Player<'s> {
             (StepKind::Recover, StepKind::Commit | StepKind::Transaction) if same_anchor => {
                 "runs the body of"
             }
-            (StepKind::Statement | StepKind::Abort, StepKind::Transaction) if same_anchor => {
+            (StepKind::Statement | StepKind::Wait | StepKind::Abort, StepKind::Transaction) if same_anchor => {
                 way = before.clone();
                 "takes one step, with nothing in between, for all of"
             }
@@ -232,6 +249,11 @@ impl<'s> Player<'s> {
             {
                 "meets no deadlock in"
             }
+            (StepKind::Wait, StepKind::Statement) if StepName { kind: wanted.kind, ..taken.clone() } == *wanted => {
+                way = before.clone();
+                "no longer waits for a lock in"
+            }
+            (StepKind::Wait, StepKind::Wait) => "already waits at an earlier statement than this one of",
             _ => return self.advance(way, at, next),
         };
         way.stray
@@ -260,7 +282,7 @@ impl<'s> Player<'s> {
             _ if self.manner == Manner::Exact => String::new(),
             Obstacle::Bounds => "it needs more requests or faults than a trace may have".to_owned(),
             Obstacle::Unspecified(fact) => {
-                format!("it happens only if {}", premises::assumption(model, fact).0)
+                format!("it happens only if {}", hints::assumption(model, fact).0)
             }
             Obstacle::NoRepeat(input) => format!("{} gets no second attempt at it", input.name(model)),
             Obstacle::Order(input) => format!("an earlier message to {} must go first", input.name(model)),
@@ -269,6 +291,9 @@ impl<'s> Player<'s> {
             }
             Obstacle::Lock(owner) => {
                 format!("{} must wait for a lock that another attempt holds", owner.name(model))
+            }
+            Obstacle::Serializable(owner) => {
+                format!("{} cannot overlap another serializable transaction", owner.name(model))
             }
             Obstacle::CommitKey(owner) => {
                 format!("{} must wait for another attempt with its commit key", owner.name(model))

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::hints::assumption;
 use super::script::place_of;
 use crate::conseqa::model::{
     Assignment, Deduplication, Delivery, Dispatch, EffectKind, ExternalIdempotency, InputId, Isolation,
@@ -26,70 +27,6 @@ pub fn assumed(model: &Model, execution: &[Taken]) -> Vec<Premise> {
         premise(model, fact, format!("This happens only if {condition}. {remedy}."))
     };
     facts.map(told).collect()
-}
-
-/// What must be so, and what to do about it.
-pub fn assumption(model: &Model, fact: FactRef) -> (String, &'static str) {
-    let name = fact.owner.name(model);
-    match fact.kind {
-        PremiseKind::Isolation => (format!("{name} runs with weak isolation"), "Declare its `isolation`"),
-        PremiseKind::Deduplication => {
-            (format!("{name} runs its body again for a repeat"), "Declare its `idempotency`")
-        }
-        PremiseKind::DuplicateInsert => {
-            (format!("a duplicate insert aborts {name}"), "Key its commit, or use an upsert or a guard")
-        }
-        PremiseKind::Mark => (
-            format!("what {name} stores leaves the condition as it was"),
-            "Key its commit, or use a guard for the test",
-        ),
-        PremiseKind::Derivation => (
-            format!("the values of {name} differ from one attempt to the next"),
-            "Declare what they are made `from`",
-        ),
-        PremiseKind::Condition => {
-            (format!("a condition of {name} goes the other way on a repeat"), "Declare the `condition`")
-        }
-        PremiseKind::ExternalIdempotency => {
-            (format!("{name} does its work again when repeated"), "Declare its `idempotency`")
-        }
-        PremiseKind::ResultReplay => {
-            (format!("{name} answers a repeat differently"), "Declare whether its result is stable")
-        }
-        PremiseKind::Disposition => {
-            (format!("an error of {name} is not final"), "Declare the error's `disposition`")
-        }
-        PremiseKind::Retry => {
-            (format!("the caller treats a failed {name} in this way"), "Declare its `retry`")
-        }
-        PremiseKind::Caller => (
-            format!("the caller of {name}, which is outside the model, does not retry"),
-            "Model a caller with `retry: may_repeat`",
-        ),
-        PremiseKind::Identity => (
-            format!("{name} can carry two requests or messages that look like one"),
-            "Declare an identity that the key covers",
-        ),
-        PremiseKind::Delivery => (
-            format!("{name} gets a message again, or loses it, just as this trace shows"),
-            "Declare its `delivery`",
-        ),
-        PremiseKind::Order => {
-            (format!("a later message can reach {name} first"), "Declare the `ordering` of its transport")
-        }
-        PremiseKind::Batching => {
-            (format!("a batch of {name} changes the order of its messages"), "Declare the batch's `ordering`")
-        }
-        PremiseKind::Routing => {
-            (format!("work for {name} with one key goes to different workers"), "Declare its routing")
-        }
-        PremiseKind::Concurrency => {
-            (format!("{name} runs attempts at the same time"), "Declare its concurrency")
-        }
-        PremiseKind::Handoff => {
-            (format!("an old worker of {name} runs on beside its successor"), "Declare `execution_handoff`")
-        }
-    }
 }
 
 pub fn declared(code: &Code<'_>, steps: &[&Taken]) -> Vec<Premise> {
@@ -125,7 +62,7 @@ pub fn declared(code: &Code<'_>, steps: &[&Taken]) -> Vec<Premise> {
         Some((_, Detail::Anomaly(cycle))) => {
             facts.extend(cycle.iter().map(|edge| isolation(edge.transactions[0])))
         }
-        Some((_, Detail::Deadlock)) => {
+        Some((_, Detail::Deadlock(_))) => {
             facts.extend(
                 steps
                     .last()
@@ -141,7 +78,7 @@ pub fn declared(code: &Code<'_>, steps: &[&Taken]) -> Vec<Premise> {
         }
         _ => {}
     }
-    let told = |fact: FactRef| Some(premise(model, fact, declaration(model, fact)?));
+    let told = |fact: FactRef| Some(premise(model, fact, declaration(code, fact)?));
     facts.into_iter().unique_by(|fact| fact.topic()).filter_map(told).collect()
 }
 
@@ -165,7 +102,8 @@ fn placement(model: &Model, input: InputId) -> Vec<FactRef> {
 }
 
 /// `None` where the fact is unspecified, or is not one that lets anything go wrong.
-fn declaration(model: &Model, fact: FactRef) -> Option<String> {
+fn declaration(code: &Code<'_>, fact: FactRef) -> Option<String> {
+    let model = code.model;
     let name = fact.owner.name(model);
     let says = match (fact.kind, fact.owner) {
         (PremiseKind::Isolation, Owner::Transaction(id)) => match model[id].isolation.value {
@@ -175,7 +113,11 @@ fn declaration(model: &Model, fact: FactRef) -> Option<String> {
             Isolation::Snapshot => {
                 "has snapshot isolation, so it misses what others commit while it runs".to_owned()
             }
-            Isolation::Serializable | Isolation::Unspecified => return None,
+            Isolation::Serializable | Isolation::Unspecified => {
+                let mut bodies = code.handlers.iter().flat_map(|handler| &handler.bodies);
+                let weaker = &model[bodies.find(|body| body.id == id)?.exposed_by?].name;
+                format!("gains nothing from serializable against {weaker}, which runs at a weaker level")
+            }
         },
         (PremiseKind::Deduplication, Owner::Transaction(id)) => match &model[id].deduplication.value {
             Deduplication::NotDeduplicated => {

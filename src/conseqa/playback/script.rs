@@ -113,6 +113,10 @@ pub fn place_of(taken: &Taken) -> (&Job, Pc) {
     }
 }
 
+pub fn attempt_uid(taken: &Taken) -> Option<u64> {
+    taken.log.actor.map(|actor| taken.after.attempts[actor].uid)
+}
+
 pub fn name_of(code: &Code<'_>, taken: &Taken) -> StepName {
     let (job, pc) = place_of(taken);
     step_name(
@@ -133,7 +137,7 @@ pub fn step_name(code: &Code<'_>, handler: &Handler, pc: Pc, kind: StepKind) -> 
         (StepKind::Crash | StepKind::Stale, _) => (input.name.as_str(), None, 1),
         _ => {
             let whole =
-                handler.body_at(pc).filter(|_| !matches!(kind, StepKind::Statement | StepKind::Abort));
+                handler.body_at(pc).filter(|_| !matches!(kind, StepKind::Statement | StepKind::Wait | StepKind::Abort));
             let pc = whole.map_or(pc, |body| body.commit);
             let (anchor, detail) = anchor_at(code, handler, pc);
             let alike = |&other: &Pc| {

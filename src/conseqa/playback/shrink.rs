@@ -1,8 +1,10 @@
 //! Makes a trace short and easy to follow.
 
 use super::player::{Manner, Player};
-use super::script::{Move, script_of};
+use super::script::{Move, attempt_uid, script_of, step_name};
 use crate::conseqa::system::Taken;
+use crate::conseqa::system::event::Event;
+use crate::conseqa::system::record::Wait;
 use crate::finding::trace::StepKind;
 
 /// Drops each step that the violation does not need, and keeps one actor's steps together.
@@ -14,6 +16,7 @@ pub fn shrink(player: &mut Player<'_>, steps: Vec<Taken>) -> Vec<Taken> {
         best.drop_steps(player);
         if best.script.len() == before {
             best.prefer_success(player);
+            best.show_waits(player);
             return best.steps;
         }
     }
@@ -39,7 +42,7 @@ impl Best {
             };
             let goes_on =
                 later.iter().any(|next| next.actor == dropped.actor && next.name.kind != StepKind::Crash);
-            if goes_on && !matches!(dropped.name.kind, StepKind::Stale | StepKind::Publish | StepKind::Effect)
+            if goes_on && !matches!(dropped.name.kind, StepKind::Stale | StepKind::Publish | StepKind::Effect | StepKind::Wait)
             {
                 continue;
             }
@@ -62,6 +65,32 @@ impl Best {
                 next.choices.clear();
                 self.adopt(player, &script);
             }
+        }
+    }
+
+    /// Before each step that closes a deadlock, the others on the cycle are shown to wait.
+    fn show_waits(&mut self, player: &mut Player<'_>) {
+        let code = player.stepper.code;
+        let steps: Vec<&Taken> = self.steps.iter().filter(|taken| taken.log.kind.is_some()).collect();
+        let mut script = Vec::new();
+        for (taken, next) in steps.iter().zip(&self.script) {
+            for event in &taken.log.events {
+                let Event::Deadlocked { cycle } = *event else { continue };
+                for wait in player.stepper.terms.records::<Wait>(cycle)[1..].iter().rev() {
+                    let waiter = taken.before.attempts[wait.attempt.index()];
+                    let handler = &code.handlers[taken.before.jobs[waiter.job()].handler()];
+                    let own = steps.iter().position(|step| attempt_uid(step) == Some(waiter.uid));
+                    script.extend(own.map(|own| Move {
+                        actor: self.script[own].actor.clone(),
+                        name: step_name(code, handler, waiter.pc(), StepKind::Wait),
+                        choices: next.choices.clone(),
+                    }));
+                }
+            }
+            script.push(next.clone());
+        }
+        if script.len() > self.script.len() {
+            self.adopt(player, &script);
         }
     }
 

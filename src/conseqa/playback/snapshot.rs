@@ -6,7 +6,6 @@ use itertools::Itertools;
 
 use super::script::Labels;
 use super::wording::Wording;
-use crate::conseqa::model::ObjectId;
 use crate::conseqa::system::record::{Lock, RowId, Write};
 use crate::conseqa::system::space::Space;
 use crate::conseqa::system::value::{Kind, Value};
@@ -52,8 +51,8 @@ pub fn snapshot(words: &mut Wording<'_, '_>, labels: &Labels, world: &World) -> 
             };
             items.insert((ItemKind::Uncommitted, format!("{} in {holder}", words.row(id))), written);
         }
-        for &Lock { object, pattern, exclusive, .. } in words.terms.records(attempt.transaction.locks) {
-            let item = format!("{} held by {holder}", words.rows(ObjectId(object.index() as u32), pattern));
+        for &Lock { id, exclusive, .. } in words.terms.records(attempt.transaction.locks) {
+            let item = format!("{} held by {holder}", words.row(id));
             let mode = if exclusive.is_true() { "exclusive" } else { "shared" };
             items.insert((ItemKind::Lock, item), fields([("mode", mode)]));
         }
@@ -67,13 +66,15 @@ pub fn snapshot(words: &mut Wording<'_, '_>, labels: &Labels, world: &World) -> 
     items
 }
 
-pub fn changes(before: &Snapshot, after: &Snapshot) -> Vec<Change> {
-    let differing = before.keys().merge(after.keys()).dedup().filter(|key| before.get(key) != after.get(key));
+/// `found` has the rows that turn out to have been there from the start. They are listed even if unchanged.
+pub fn changes(mut before: Snapshot, found: &Snapshot, after: &Snapshot) -> Vec<Change> {
+    before.extend(found.clone());
+    let keys = before.keys().merge(after.keys()).dedup();
     let change = |key: &(ItemKind, String)| Change {
         kind: key.0,
         item: key.1.clone(),
         before: before.get(key).cloned(),
         after: after.get(key).cloned(),
     };
-    differing.map(change).collect()
+    keys.filter(|key| before.get(key) != after.get(key) || found.contains_key(key)).map(change).collect()
 }

@@ -91,6 +91,12 @@ impl<'a, 't> Wording<'a, 't> {
         format!("{}({})", self.code.model[id.object()].name, self.list(id.identity))
     }
 
+    /// A field of a row, or without a slot the row itself.
+    pub fn cell(&mut self, id: RowId, slot: Option<usize>) -> String {
+        let field = slot.map(|slot| format!("{} of ", self.code.row_layout(id.object())[slot].label));
+        field.unwrap_or_default() + &self.row(id)
+    }
+
     /// One row by its identity, or the rows that a selector matches.
     pub fn rows(&mut self, object: ObjectId, pattern: Value) -> String {
         let (name, identity) = (&self.code.model[object].name, &self.code.table(object).identity);

@@ -3,7 +3,7 @@
 use super::code::ir::Pc;
 use super::code::wiring::PortId;
 use super::fact::{FactRef, Owner};
-use super::record::{Operands, RowId};
+use super::record::{Operands, RowId, RowVersion, Wait};
 use super::value::Value;
 use crate::conseqa::model::{EffectId, TransactionId};
 use crate::finding::anomaly::DependencyKind;
@@ -81,8 +81,14 @@ pub enum Event {
     /// `cycle` lists each `Wait` by its waiter, who waits for the next.
     Deadlocked {
         cycle: Value,
-        pattern: Value,
     },
+    /// `on` names the holder.
+    Waited {
+        on: Wait,
+        takes_snapshot: bool,
+    },
+    /// A row turns out to have been there from the start. Monitors do not hear of this.
+    Found(RowVersion),
     WentStale,
 }
 
@@ -90,6 +96,8 @@ pub enum Event {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Dependency {
     pub kind: DependencyKind,
+    /// False for the field of a lost update: one that was read, changed by another, and then overwritten.
+    pub incidental: bool,
     /// The clocks of the two steps; the first must come first in a serial order.
     pub steps: [usize; 2],
     pub transactions: [TransactionId; 2],
@@ -118,7 +126,10 @@ pub enum Detail {
     /// It rests on that, and on the order of messages.
     Order,
     Anomaly(Vec<Dependency>),
-    Deadlock,
+    /// Lists each `Wait`.
+    Deadlock(Value),
+    /// A write of this row and slot is lost.
+    Erased(RowId, usize),
 }
 
 /// Says what went wrong.
@@ -137,6 +148,8 @@ pub struct Parties<'a> {
     pub anomaly: &'a str,
     /// What is left undone.
     pub work: &'a str,
+    /// What is erased.
+    pub field: &'a str,
 }
 
 /// All that one step did. It is kept only for a trace.

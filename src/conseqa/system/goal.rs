@@ -29,6 +29,11 @@ pub trait Property: Send + Sync {
         true
     }
 
+    /// Whether violations can differ in their culprit. The monitor must then go on past one that is excused.
+    fn has_many_culprits(&self) -> bool {
+        false
+    }
+
     fn touches(&self) -> Touches;
 
     /// The monitor: it keeps what it needs in the state, and flags a violation.
@@ -69,6 +74,8 @@ pub struct Touches {
     pub deliveries: bool,
     pub starts: bool,
     pub endings: bool,
+    /// It hears of each statement, and keeps what it learns with the attempt.
+    pub statements: bool,
     /// It learns something from an attempt that crashes before its first step.
     pub empty_attempts: bool,
     /// It runs past statements again, so no row may be forgotten.

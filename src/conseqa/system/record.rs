@@ -50,16 +50,24 @@ records! {
     }
 
     pub struct Lock {
-        pub object: Value,
-        pub pattern: Value,
+        pub id: RowId,
         pub exclusive: Value,
         pub clock: Value,
     }
 
-    /// An attempt at one end of a wait, and the clock of the lock that is waited for.
+    /// An attempt at one end of a wait, the row, and the clock of the lock on it.
     pub struct Wait {
         pub attempt: Value,
+        pub row: RowId,
         pub clock: Value,
+    }
+
+    /// A selector by identity under which a transaction found no row.
+    pub struct Miss {
+        pub id: RowId,
+        pub pattern: Value,
+        /// How many watched commits it could see then.
+        pub seen: Value,
     }
 
     /// The values that a statement runs with.
@@ -78,6 +86,7 @@ records! {
         pub observed: Value,
         /// It matched a row; for an upsert, it updated.
         pub matched: Value,
+        /// Lists each [`RowId`].
         pub wrote: Value,
         /// How many watched commits it could see.
         pub seen: Value,

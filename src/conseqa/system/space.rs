@@ -38,6 +38,11 @@ impl Space {
         Self::new(9, object.0)
     }
 
+    /// The turn of a serializable transaction at an object.
+    pub fn turns(object: ObjectId) -> Self {
+        Self::new(23, object.0)
+    }
+
     /// The partial selectors that have ranged over an object.
     pub fn scans(object: ObjectId) -> Self {
         Self::new(10, object.0)

@@ -66,6 +66,8 @@ impl Flags {
     pub const CRASH_POINT: Self = Self(1 << 12);
     /// It has taken no step since its start.
     pub const FRESH: Self = Self(1 << 13);
+    /// Its open transaction is serializable, so others that are must wait.
+    pub const SERIAL: Self = Self(1 << 14);
 
     pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
@@ -133,6 +135,8 @@ pub struct OpenTransaction {
     pub locks: Value,
     /// Under snapshot isolation, lists each `RowVersion` that others have since replaced.
     pub before: Value,
+    /// Lists each `Miss`.
+    pub misses: Value,
     /// Lists each `LoggedOp`, where the monitor asks for them.
     pub log: Value,
     /// How many watched commits its snapshot holds.
@@ -260,7 +264,7 @@ impl World {
         let jobs =
             jobs.flat_map(|job| [&mut job.payload, &mut job.message, &mut job.queue, &mut job.lineage]);
         let attempts = self.attempts.iter_mut().flat_map(|attempt| {
-            let open: &mut [Value; 6] = bytemuck::cast_mut(&mut attempt.transaction);
+            let open: &mut [Value; 7] = bytemuck::cast_mut(&mut attempt.transaction);
             [&mut attempt.locals, &mut attempt.lineage, &mut attempt.memo].into_iter().chain(open)
         });
         jobs.chain(attempts)

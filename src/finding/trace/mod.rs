@@ -122,7 +122,7 @@ pub struct Trace {
     /// In order of first appearance.
     pub actors: Vec<Actor>,
     pub steps: Vec<Step>,
-    /// Indices of the one or two steps that make the violation.
+    /// Indices of the steps that make the violation.
     pub clash: Vec<usize>,
     /// The declarations that allow the trace.
     pub declared: Vec<Premise>,
@@ -224,6 +224,8 @@ pub enum StepKind {
     Publish,
     Start,
     Statement,
+    /// A statement waits for a lock. If it is the first of its transaction, that has taken its snapshot.
+    Wait,
     Commit,
     /// A whole serializable body.
     Transaction,
@@ -337,7 +339,7 @@ pub enum Event {
         peer: Option<String>,
         transaction: String,
     },
-    /// A guard failed.
+    /// A guard or an insert failed.
     Rejected {
         peer: Option<String>,
         transaction: String,
@@ -375,7 +377,7 @@ pub enum Cause {
 pub enum Ending {
     Completed,
     Abandoned,
-    /// A guard failed, and there is no `rejected` arm.
+    /// An insert failed, or a guard that has no `rejected` arm.
     Refused,
     Crashed,
     /// A write conflict, or the victim of a deadlock.
@@ -435,8 +437,10 @@ pub enum PremiseKind {
     Isolation,
     /// Of a transaction: its `idempotency`.
     Deduplication,
-    /// Of a transaction: a duplicate insert aborts.
+    /// Of a transaction: an insert of unspecified values meets a row that exists.
     DuplicateInsert,
+    /// Of a transaction: it goes on after a lock or an update found no row.
+    MissingRow,
     /// Of a transaction: a write leaves a condition as it was.
     Mark,
     /// Of a transaction, an effect or an operation: `values` that are unspecified.

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::ir::{Body, Call, CommitKey, Derivation, Handler, Leaf, Op, Pc, Produced, Register};
 use super::program::Code;
 use crate::conseqa::model::{Disposition, EffectKind, ExternalIdempotency, ResultReplay};
+use crate::conseqa::system::fact::Owner;
 
 /// A register is traced to its source through at most this many others, since two may name each other.
 const MOST_HOPS: usize = 3;
@@ -100,14 +101,12 @@ impl Agreed<'_> {
         })
     }
 
-    /// Whether the work of two of them at `pc` can violate idempotency.
-    pub fn can_double(&self, pc: Pc) -> bool {
-        let writes = match self.handler.code[pc].op {
-            Op::Commit { body } => self.writes_can_differ(&self.handler.bodies[body]),
-            _ => false,
-        };
-        (writes || self.handler.calls_at(pc).into_iter().any(|call| self.call_can_double(call)))
-            && self.repeats(pc)
+    /// Whether the work of two of them at `pc` can violate idempotency, with a culprit that `counts`.
+    pub fn can_double(&self, pc: Pc, counts: impl Fn(Owner) -> bool) -> bool {
+        let committed = self.handler.body_at(pc).filter(|body| body.commit == pc);
+        let writes = committed.is_some_and(|body| counts(Owner::Transaction(body.id)) && self.writes_can_differ(body));
+        let mut calls = self.handler.calls_at(pc).into_iter().filter(|call| counts(Owner::Effect(call.effect)));
+        (writes || calls.any(|call| self.call_can_double(call))) && self.repeats(pc)
     }
 
     fn call_can_double(&self, call: &Call) -> bool {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::conseqa::model::{CursorRule, EffectId, InputId, ObjectId, SchemaId, StepId, TransactionId};
+use crate::conseqa::model::{CursorRule, EffectId, InputId, Isolation, ObjectId, SchemaId, StepId, TransactionId};
 use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::value::Value;
 
@@ -147,6 +147,11 @@ pub struct Body {
     pub commit: Pc,
     pub rejected: Option<Pc>,
     pub key: CommitKey,
+    pub isolation: Isolation,
+    /// A weaker transaction that writes or locks an object which this serializable one touches.
+    pub exposed_by: Option<TransactionId>,
+    /// Those of unspecified isolation that would.
+    pub exposed_if_weak: Vec<TransactionId>,
     pub statements: Vec<Statement>,
     /// The outputs and intents, which a keyed commit keeps.
     pub exports: Vec<Register>,
@@ -183,6 +188,14 @@ pub struct RowOp {
     pub bumps_version: bool,
     /// An earlier statement of the body holds these rows exclusively.
     pub held: bool,
+    /// It can come upon a row with the identity that it writes.
+    pub collides: bool,
+    /// It is a lock, and one step with the read that follows.
+    pub joins_next: bool,
+    /// If it finds no row, later statements must be kept from finding one.
+    pub remembers_miss: bool,
+    /// If it finds no row, the code probably goes no further.
+    pub stops_at_miss: bool,
 }
 
 pub enum RowAction {
@@ -358,8 +371,8 @@ impl Body {
         self.row_ops().any(|op| op.guard.is_some())
     }
 
-    pub fn has_insert(&self) -> bool {
-        self.row_ops().any(|op| matches!(op.action, RowAction::Insert))
+    pub fn can_collide(&self) -> bool {
+        self.row_ops().any(|op| op.collides)
     }
 
     /// Every attempt at one message has the same commit key.

@@ -5,12 +5,14 @@ mod derive;
 mod dispatch;
 mod flow;
 pub mod ir;
+mod isolation;
 pub mod layout;
 mod lower;
 pub mod names;
 mod one_shot;
 mod program;
 pub mod provenance;
+mod sequence;
 mod statement;
 mod table;
 mod uses;
@@ -49,6 +51,7 @@ impl<'m> Code<'m> {
         let result_heads =
             model.effect_ids().map(|effect| result_heads(model, &layouts, &mut names, effect)).collect();
         let wiring = Wiring::new(model, &layouts, &mut names, &mut handlers);
+        isolation::expose(model, &mut handlers);
         let waits = Waits::new(model, &handlers);
         let mut code =
             Self { model, layouts, names, tables, handlers, sort_literals, result_heads, wiring, waits };

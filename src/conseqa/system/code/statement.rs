@@ -8,7 +8,7 @@ use super::ir::{
 };
 use super::lower::{Holds, Lowering};
 use super::names::Site;
-use super::table::Table;
+use super::sequence;
 use crate::conseqa::model::{
     BindingId, BindingKind, Comparison, Deduplication, EffectId, Generation, Literal, ObjectId, Path,
     Selector, StatementKind, StepId, TransactionId, Values,
@@ -38,17 +38,10 @@ impl Lowering<'_> {
         };
         let mut statements: Vec<Statement> = Vec::new();
         for (index, statement) in transaction.statements.iter().enumerate() {
-            let mut lowered = self.statement(At(id, index), &statement.kind);
-            if let Some(op) = &mut lowered.rows {
-                let table = &self.tables[op.object.index()];
-                op.held = statements
-                    .iter()
-                    .flat_map(|earlier| &earlier.rows)
-                    .any(|earlier| holds(table, earlier, op));
-            }
-            statements.push(lowered);
+            statements.push(self.statement(At(id, index), &statement.kind));
             self.push(Op::Statement { body, index }, step);
         }
+        sequence::relate(self.tables, &mut statements);
         let prepared =
             statements.iter().flat_map(|statement| &statement.prepares).map(|prepare| prepare.register);
         let sent =
@@ -59,7 +52,7 @@ impl Lowering<'_> {
         let positions =
             positions.map(|order| (self.leaves(&order.key), self.leaves(&order.position)[0])).collect();
         let commit = self.push(Op::Commit { body }, step);
-        Body { id, first, commit, rejected: None, key, statements, exports, positions }
+        Body { id, first, commit, rejected: None, key, isolation: transaction.isolation.value, exposed_by: None, exposed_if_weak: Vec::new(), statements, exports, positions }
     }
 
     fn statement(&mut self, at: At, kind: &StatementKind) -> Statement {
@@ -135,8 +128,14 @@ impl Lowering<'_> {
             insert: None,
             bumps_version: false,
             held: false,
+            collides: false,
+            joins_next: false,
+            remembers_miss: false,
+            stops_at_miss: false,
         };
         self.specialise(at, kind, &mut op);
+        let moves = op.insert.is_none() && identity.iter().any(|&slot| op.assigns(slot));
+        op.collides = moves || matches!(op.action, RowAction::Insert);
         let by_itself = self.model.generation >= Generation::Dsl(6) && op.assign.is_some();
         op.bumps_version = self.model[object].version.is_some()
             && (by_itself || matches!(kind, StatementKind::BumpVersion { .. }));
@@ -251,20 +250,4 @@ impl Lowering<'_> {
         let fact = FactRef::new(PremiseKind::Derivation, Owner::Transaction(at.0), self.model[at.0].origin);
         Derivation { roots: Some(vec![leaf]), fields: vec![field], fact }
     }
-}
-
-/// Whether `earlier` locks exclusively every row that `later` can name.
-fn holds(table: &Table, earlier: &RowOp, later: &RowOp) -> bool {
-    let covers = |slot: usize, leaf: Option<Leaf>| leaf.is_some() && later.identity_leaf(slot) == leaf;
-    let covered = match earlier.action {
-        RowAction::Insert => table.identity.iter().all(|&slot| covers(slot, earlier.identity_leaf(slot))),
-        _ => earlier.selector.iter().all(|&(slot, leaf)| covers(slot, Some(leaf))),
-    };
-    // An insert takes a row even for an absent identity, which no selector matches.
-    !matches!(later.action, RowAction::Insert)
-        && earlier.object == later.object
-        && earlier.exclusive()
-        && covered
-        && !table.locked_by_value
-        && !table.identity_changes
 }

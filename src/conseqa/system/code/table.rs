@@ -19,6 +19,7 @@ pub struct Table {
     pub vars: Var,
     /// Some transaction inserts or upserts it, so a row may be absent.
     pub created: bool,
+    pub deleted: bool,
     /// Some selector leaves part of the identity open.
     pub scanned: bool,
     /// Some lock or write selects by a field outside the identity, so what it covers can change.
@@ -39,6 +40,7 @@ pub fn tables(model: &Model, layouts: &Layouts, names: &mut Names) -> Vec<Table>
         let table = &mut tables[object.index()];
         match &statement.kind {
             StatementKind::Insert { .. } | StatementKind::Upsert { .. } => table.created = true,
+            StatementKind::Delete { .. } => table.deleted = true,
             StatementKind::AdvanceCursor { field, .. } | StatementKind::Fence { field, .. } => {
                 table.starts[slots(object, field)[0]] = Some(Value::number(0));
             }
@@ -71,6 +73,7 @@ fn blank(model: &Model, layouts: &Layouts, names: &mut Names, id: ObjectId) -> T
         heads: layout.iter().enumerate().map(head).collect(),
         vars: names.vars(layout.len()).start,
         created: false,
+        deleted: false,
         scanned: false,
         locked_by_value: false,
         identity_changes: false,

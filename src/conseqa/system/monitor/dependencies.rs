@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::history::Execution;
 use crate::conseqa::system::code::ir::{RowAction, RowOp};
 use crate::conseqa::system::event::Dependency;
-use crate::conseqa::system::record::{Change, LoggedOp};
+use crate::conseqa::system::record::{Change, LoggedOp, RowId};
 use crate::conseqa::system::step::{Step, Stepper};
 use crate::conseqa::system::value::Value;
 use crate::finding::anomaly::DependencyKind;
@@ -25,21 +25,21 @@ pub fn between(step: &mut Stepper<'_>, history: &[Execution<'_>]) -> Step<Vec<Ed
     let mut edges = Vec::new();
     for ((a, one), (b, other)) in history.iter().enumerate().cartesian_product(history.iter().enumerate()) {
         for change in other.changes.iter().filter(|_| a != b) {
-            let edge = |kind, slot, clock: usize| {
-                let (mut ends, mut steps) = ([a, b], [clock, other.clock]);
+            let edge = |kind, slot: Option<usize>, clock: usize, incidental| {
+                let (mut ends, mut steps) = ([a, b], [clock, written_at(other, change, slot)]);
                 if kind == DependencyKind::WriteRead {
                     ends.reverse();
                     steps.reverse();
                 }
                 let transactions = ends.map(|end| history[end].body.id);
-                Edge {
-                    from: ends[0],
-                    to: ends[1],
-                    why: Dependency { kind, steps, transactions, row: change.id, slot },
-                }
+                let why = Dependency { kind, incidental, steps, transactions, row: change.id, slot };
+                Edge { from: ends[0], to: ends[1], why }
             };
-            if let Some(slot) = overwritten(step, one, change).filter(|_| a < b) {
-                edges.push(edge(DependencyKind::WriteWrite, Some(slot), one.clock));
+            let own = one.changes.iter().find(|own| own.id == change.id);
+            let shared = own.map(|own| written_by_both(step, own, change)).unwrap_or_default();
+            for (own, &slot) in itertools::iproduct!(own.filter(|_| a < b), &shared) {
+                let lost = missed(step, other, a, own, slot)?;
+                edges.push(edge(DependencyKind::WriteWrite, Some(slot), written_at(one, own, Some(slot)), !lost));
             }
             for (op, logged) in one.statements() {
                 let Some(slot) = affected(step, op, logged, change)? else { continue };
@@ -48,7 +48,7 @@ pub fn between(step: &mut Stepper<'_>, history: &[Execution<'_>]) -> Step<Vec<Ed
                     Some(_) => DependencyKind::ReadWrite,
                     None => DependencyKind::Phantom,
                 };
-                edges.push(edge(kind, slot, logged.clock.index()));
+                edges.push(edge(kind, slot, logged.clock.index(), slot.is_none_or(|slot| !shared.contains(&slot))));
             }
         }
     }
@@ -57,15 +57,31 @@ pub fn between(step: &mut Stepper<'_>, history: &[Execution<'_>]) -> Step<Vec<Ed
     Ok(edges)
 }
 
-/// A field, other than the version, that both the execution and the change wrote.
-fn overwritten(step: &mut Stepper<'_>, execution: &Execution<'_>, change: &Change) -> Option<usize> {
-    let own = execution.changes.iter().find(|own| own.id == change.id)?;
-    let (mine, theirs) = (step.terms.parts(own.slots), step.terms.parts(change.slots));
-    let version = step.code.table(change.id.object()).version;
-    mine.iter()
-        .filter(|slot| theirs.contains(slot))
-        .map(|slot| slot.index())
-        .find(|&slot| Some(slot) != version)
+/// The fields, other than the version, that two changes of one row both wrote.
+fn written_by_both(step: &mut Stepper<'_>, one: &Change, other: &Change) -> Vec<usize> {
+    let (mine, theirs) = (step.terms.parts(one.slots), step.terms.parts(other.slots));
+    let version = step.code.table(one.id.object()).version;
+    let shared = mine.iter().filter(|slot| theirs.contains(slot)).map(|slot| slot.index());
+    shared.filter(|&slot| Some(slot) != version).collect()
+}
+
+/// Whether the execution read the slot without the change that the commit at `place` made to it.
+fn missed(step: &mut Stepper<'_>, reader: &Execution<'_>, place: usize, change: &Change, slot: usize) -> Step<bool> {
+    for (op, logged) in reader.statements().filter(|(_, logged)| logged.seen.index() <= place) {
+        let reads = matches!(&op.action, RowAction::Read { slots, .. } if slots.iter().any(|read| read.0 == slot));
+        if reads && affected(step, op, logged, change)?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The clock of the statement that last wrote the slot of a row, or the row at all; else that of the commit.
+fn written_at(execution: &Execution<'_>, change: &Change, slot: Option<usize>) -> usize {
+    let wrote = |&(op, rows, _): &(&RowOp, &[RowId], usize)| {
+        rows.contains(&change.id) && slot.is_none_or(|slot| op.creates_or_deletes() || op.assigns(slot))
+    };
+    execution.writes.iter().copied().rfind(wrote).map_or(execution.clock, |(.., clock)| clock)
 }
 
 /// Whether a change matters to a statement: through a field, or by a row entering or leaving its selector.

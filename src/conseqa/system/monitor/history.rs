@@ -24,6 +24,8 @@ pub struct Execution<'s> {
     handler: &'s Handler,
     pub body: &'s Body,
     log: &'s [LoggedOp],
+    /// Each statement, the rows that it wrote, and its clock.
+    pub writes: Vec<(&'s RowOp, &'s [RowId], usize)>,
     pub changes: &'s [Change],
     pub clock: usize,
 }
@@ -57,8 +59,12 @@ pub fn record<'s>(step: &mut Stepper<'s>, event: Event) -> Option<Vec<Execution<
     step.rewrite_notes(Value::NONE, &commits);
     let execution = |Commit { handler, body, log, changes, clock }| {
         let handler = &step.code.handlers[handler.index()];
-        let (log, changes) = (step.terms.records(log), step.terms.records(changes));
-        Execution { handler, body: &handler.bodies[body.index()], log, changes, clock: clock.index() }
+        let (log, changes) = (step.terms.records::<LoggedOp>(log), step.terms.records(changes));
+        let writes = log.iter().filter_map(|logged| {
+            Some((handler.row_op_at(logged.pc.index())?, step.terms.records(logged.wrote), logged.clock.index()))
+        });
+        let writes = writes.collect();
+        Execution { handler, body: &handler.bodies[body.index()], log, writes, changes, clock: clock.index() }
     };
     Some(commits.into_iter().map(execution).collect())
 }
@@ -99,7 +105,7 @@ fn extend_order(
 /// A version only counts commits, so it is no part of what they leave.
 fn same_at_end(step: &mut Stepper<'_>, id: RowId, serial: &Rows, actual: &Rows) -> bool {
     let mut fields = |rows: &Rows| {
-        let row = View { writes: &[], before: rows }.get(id);
+        let row = View { writes: &[], before: rows, is_snapshot: false }.get(id);
         step.terms.parts(row.unwrap_or_else(|| step.world.row(id)))
     };
     let (serial, actual, version) = (fields(serial), fields(actual), step.code.table(id.object()).version);
@@ -111,7 +117,7 @@ fn same_at_end(step: &mut Stepper<'_>, id: RowId, serial: &Rows, actual: &Rows) 
 fn run_alone(step: &mut Stepper<'_>, execution: &Execution<'_>, rows: &Rows) -> Step<Option<Rows>> {
     let mut writes = SmallVec::new();
     for (op, logged) in execution.statements() {
-        let plan = step.plan(View { writes: &writes, before: rows }, op, logged.operands)?;
+        let plan = step.plan(View { writes: &writes, before: rows, is_snapshot: false }, op, logged.operands)?;
         if plan.status != Status::Done || plan.observed != logged.observed {
             return Ok(None);
         }

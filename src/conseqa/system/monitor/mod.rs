@@ -38,10 +38,12 @@ pub fn advice_on_repeats(bounds: Bounds) -> &'static str {
 
 impl<'s> Stepper<'s> {
     pub(super) fn observe(&mut self, event: Event) -> Step {
-        if let Event::Published { .. } = event {
-            return Ok(());
-        }
         let slice = self.slice;
+        match event {
+            Event::Published { .. } | Event::Waited { .. } => return Ok(()),
+            Event::Ran { .. } if !slice.touches.statements => return Ok(()),
+            _ => {}
+        }
         let subject = slice.parts[self.world.jobs[self.job_concerned(event)].handler()].subject;
         if subject && slice.is_hazard && matches!(event, Event::Started { .. }) {
             self.situation();
@@ -63,6 +65,9 @@ impl<'s> Stepper<'s> {
 
     /// `earlier` is the clock of the step that this one clashes with. The first violation of a step counts.
     pub fn violate(&mut self, culprit: Owner, earlier: Option<Value>, detail: Detail, sentence: Sentence) {
+        if !self.slice.blames(culprit) {
+            return;
+        }
         self.world.violated = true;
         if let Some(log) = &mut self.log {
             log.violation.get_or_insert(Violation {
@@ -113,7 +118,7 @@ impl<'s> Stepper<'s> {
     pub fn signature(&mut self) -> Value {
         let handler = self.handler();
         let log = self.terms.records::<LoggedOp>(self.world.attempts[self.me].transaction.log);
-        if !log.iter().any(|logged| logged.wrote.is_true()) {
+        if log.iter().all(|logged| logged.wrote.is_none()) {
             return Value::NONE;
         }
         let writes = log.iter().filter_map(|logged| {

@@ -48,10 +48,23 @@ pub fn contests(code: &Code<'_>, id: HandlerId, arms: Arms) -> Vec<Contest> {
     handler.pcs().filter_map(contest).collect()
 }
 
+/// Those whose culprit can count: the effect that is matched on, or else work in an arm.
+pub fn blamed_contests(slice: &Slice<'_>, id: HandlerId, arms: Arms) -> Vec<Contest> {
+    let mut contests = contests(slice.code, id, arms);
+    contests.retain(|contest| match slice.code.handlers[id].code[contest.decision].op {
+        Op::Match { effect, .. } => slice.blames(Owner::Effect(effect)),
+        _ => contest.work.iter().flatten().any(|&work| slice.blames(work)),
+    });
+    contests
+}
+
 pub fn watch(slice: &mut Slice<'_>, id: HandlerId, arms: Arms) {
     let handler = &slice.code.handlers[id];
-    slice.parts[id].contests = contests(slice.code, id, arms);
+    slice.parts[id].contests = blamed_contests(slice, id, arms);
     let decisions = slice.parts[id].contests.iter().map(|contest| contest.decision).collect_vec();
+    if decisions.iter().any(|&pc| matches!(handler.code[pc].op, Op::Branch { .. })) {
+        slice.blame_the_later();
+    }
     for pc in decisions.iter().flat_map(|&decision| handler.reachable(decision)) {
         slice.parts[id].watched[pc] |= handler.work_at(pc).is_some() || decisions.contains(&pc);
         if let Some(op) = handler.row_op_at(pc).filter(|op| op.writes()) {

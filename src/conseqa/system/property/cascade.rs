@@ -23,9 +23,9 @@ pub fn watch(slice: &mut Slice<'_>, subjects: &[HandlerId]) {
     for (&id, agreed) in &reached {
         let handler = &code.handlers[id];
         let doubles =
-            |&pc: &Pc| agreed.as_ref().map_or(handler.work_at(pc).is_some(), |it| it.can_double(pc));
+            |&pc: &Pc| agreed.as_ref().map_or(handler.work_at(pc).is_some(), |it| it.can_double(pc, |culprit| slice.blames(culprit)));
         let (pcs, contests) =
-            (handler.pcs().filter(doubles).collect_vec(), rivals::contests(code, id, Arms::Final));
+            (handler.pcs().filter(doubles).collect_vec(), rivals::blamed_contests(slice, id, Arms::Final));
         let parts = |agreed: &Agreed<'_>| contests.iter().any(|contest| agreed.can_part(contest.decision));
         if !pcs.is_empty() || agreed.as_ref().is_none_or(parts) {
             risky.insert(id, pcs);

@@ -19,7 +19,7 @@ pub fn all(model: &Model) -> Vec<Goal> {
 }
 
 fn is_contested(code: &Code<'_>, body: &Body) -> bool {
-    !code.waits.contested(code.model, body, true).is_empty()
+    !code.waits.contested(body, true).is_empty()
 }
 
 impl Property for Deadlock {
@@ -51,10 +51,10 @@ impl Property for Deadlock {
     }
 
     fn observe(&self, step: &mut Stepper<'_>, event: Event) -> Step {
-        let Event::Deadlocked { .. } = event else { return Ok(()) };
+        let Event::Deadlocked { cycle } = event else { return Ok(()) };
         let body = step.handler().body_at(step.world.attempts[step.me].pc());
         if body.is_some_and(|body| step.code.model[body.id].data_model == Some(self.0)) {
-            step.violate(Owner::DataModel(self.0), None, Detail::Deadlock, |Parties { members, .. }| {
+            step.violate(Owner::DataModel(self.0), None, Detail::Deadlock(cycle), |Parties { members, .. }| {
                 format!("Deadlock: {members} each hold a lock that another of them waits for.")
             });
         }

@@ -54,6 +54,10 @@ impl Property for Idempotency {
         slice.watches_a_step()
     }
 
+    fn has_many_culprits(&self) -> bool {
+        true
+    }
+
     fn touches(&self) -> Touches {
         Touches { notes: Notes::ByClass, others: true, starts: true, ..Touches::default() }
     }
@@ -63,7 +67,7 @@ impl Property for Idempotency {
             let class = step.class_of(step.my_job());
             rivals::join_class(step, class);
         } else if let Some(work) = rivals::work_done(step, event) {
-            if let Some((forbidden, with)) = rule_for(step, event) {
+            if step.slice.blames(work.1) && let Some((forbidden, with)) = rule_for(step, event) {
                 compare(step, work, forbidden, with);
             }
             rivals::count_work(step, work);

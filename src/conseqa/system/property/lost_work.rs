@@ -36,6 +36,17 @@ impl Property for LostWork {
         interruptions::watch(slice, subjects);
     }
 
+    fn can_violate(&self, slice: &Slice<'_>, subjects: &[HandlerId]) -> bool {
+        subjects.iter().any(|&id| {
+            let mut bodies = slice.code.handlers[id].bodies.iter().zip(&slice.parts[id].owed);
+            bodies.any(|(body, owed)| !owed.is_empty() && slice.blames(Owner::Transaction(body.id)))
+        })
+    }
+
+    fn has_many_culprits(&self) -> bool {
+        true
+    }
+
     fn touches(&self) -> Touches {
         Touches { ordered: true, starts: true, endings: true, ..Touches::default() }
     }
@@ -70,7 +81,7 @@ fn can_lose_work(code: &Code<'_>, handler: &Handler) -> bool {
     let required = requirements.any(|fact| model.trigger(&fact.value.key) == Some(handler.input));
     let Some(message) = input.message().filter(|_| !required) else { return false };
     handler.viable_bodies().any(|body| {
-        let can_fail = body.has_guard() || body.has_insert();
+        let can_fail = body.has_guard() || body.can_collide();
         let stranded = message.delivery.value == Delivery::AtMostOnce || can_fail && !body.once_per_message();
         stranded && !handler.owed_after(body).is_empty()
     })

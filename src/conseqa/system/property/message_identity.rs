@@ -47,6 +47,7 @@ impl Property for MessageIdentity {
 
     fn watch(&self, slice: &mut Slice<'_>, subjects: &[HandlerId]) {
         let code = slice.code;
+        slice.blame_the_later();
         for &id in subjects {
             for (pc, call) in code.handlers[id].calls() {
                 if code.wiring.target(call.effect).is_some_and(|port| slice.can_clash(port, self.0)) {
@@ -57,8 +58,15 @@ impl Property for MessageIdentity {
         }
     }
 
-    fn can_violate(&self, slice: &Slice<'_>, _: &[HandlerId]) -> bool {
-        slice.watches_a_step()
+    fn can_violate(&self, slice: &Slice<'_>, subjects: &[HandlerId]) -> bool {
+        subjects.iter().any(|&id| {
+            let mut calls = slice.code.handlers[id].calls();
+            calls.any(|(pc, call)| slice.parts[id].watched[pc] && slice.blames(Owner::Effect(call.effect)))
+        })
+    }
+
+    fn has_many_culprits(&self) -> bool {
+        true
     }
 
     fn touches(&self) -> Touches {
@@ -76,7 +84,7 @@ impl Property for MessageIdentity {
         let key = step.terms.tuple(&identity);
         match step.recall::<FirstSent>(key) {
             [] => step.note(key, FirstSent { payload, clock: step.clock() }),
-            [first, ..] if first.payload == payload => {}
+            [first, ..] if first.payload == payload || !step.slice.blames(Owner::Effect(effect)) => {}
             [first, ..] => {
                 step.rely(wiring.ports[id].identity_fact);
                 step.violate(Owner::Effect(effect), Some(first.clock), Detail::Payloads, sentence);

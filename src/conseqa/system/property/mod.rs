@@ -3,6 +3,7 @@
 mod cascade;
 mod deadlock;
 mod idempotency;
+mod lost_update;
 mod lost_work;
 mod message_identity;
 mod ordering;
@@ -28,7 +29,7 @@ const HAZARDS: &[fn(&Model) -> Vec<Goal>] = &[
     refused::all,
     lost_work::all,
     stale_replay::all,
-    split_outcome::all,
+    split_outcome::all, lost_update::all,
 ];
 
 /// In report order.

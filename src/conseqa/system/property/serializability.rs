@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::conseqa::model::{Isolation, TransactionId};
+use crate::conseqa::model::TransactionId;
 use crate::conseqa::system::code::Code;
-use crate::conseqa::system::code::ir::{Body, HandlerId, RowAction};
+use crate::conseqa::system::code::ir::{HandlerId, RowAction};
 use crate::conseqa::system::event::{Detail, Event, Parties};
 use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::goal::{Property, Touches};
@@ -72,12 +72,7 @@ impl Property for Serializability {
             let bodies = slice.code.handlers[id].bodies.iter().zip(&slice.parts[id].logged);
             bodies.filter_map(|(body, &logged)| logged.then_some(body))
         };
-        let is_one_step = |body: &Body| match slice.code.model[body.id].isolation.value {
-            Isolation::Serializable => true,
-            Isolation::Unspecified => !slice.assumptions.any(),
-            Isolation::ReadCommitted | Isolation::Snapshot => false,
-        };
-        !slice.members.iter().flat_map(logged).all(is_one_step)
+        slice.members.iter().flat_map(logged).any(|body| body.may_be_stepwise(slice.assumptions.any()))
     }
 
     fn touches(&self) -> Touches {

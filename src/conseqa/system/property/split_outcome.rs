@@ -40,6 +40,14 @@ impl Property for SplitOutcome {
         subjects.iter().for_each(|&id| rivals::watch(slice, id, Arms::Retryable));
     }
 
+    fn can_violate(&self, slice: &Slice<'_>, _: &[HandlerId]) -> bool {
+        slice.watches_a_step()
+    }
+
+    fn has_many_culprits(&self) -> bool {
+        true
+    }
+
     fn touches(&self) -> Touches {
         Touches { others: true, starts: true, ..Touches::default() }
     }

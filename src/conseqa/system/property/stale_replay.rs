@@ -60,7 +60,9 @@ impl Property for StaleReplay {
             let bodies = slice.code.handlers[id].bodies.iter().enumerate();
             for (index, body) in bodies.filter(|(_, body)| body.id == self.0) {
                 slice.watch_writes(id, index);
-                body.row_ops().filter(|op| op.writes()).for_each(|op| watch_rivals(slice, op));
+                for op in body.row_ops().filter(|op| op.writes()) {
+ slice.watch_writers(op.object, |slot| op.creates_or_deletes() || op.assigns(slot));
+}
             }
         }
     }
@@ -113,26 +115,6 @@ impl Property for StaleReplay {
 
 fn sentence(Parties { first, second, culprit, .. }: &Parties<'_>) -> String {
     format!("{second} repeats an old write of {culprit}, and undoes what {first} wrote in between.")
-}
-
-/// Follows the commits that write a field which this statement writes.
-fn watch_rivals(slice: &mut Slice<'_>, op: &RowOp) {
-    let (code, table) = (slice.code, slice.code.table(op.object));
-    let overwritten = |slot: usize| op.creates_or_deletes() || op.assigns(slot);
-    slice.need_vars((0..table.starts.len()).filter(|&slot| overwritten(slot)).map(|slot| table.vars + slot));
-    slice.followed_objects.insert(op.object.index());
-    let is_rival = |other: &RowOp| {
-        other.object == op.object
-            && (other.creates_or_deletes() || other.assigned().any(|field| overwritten(field.slot)))
-    };
-    for (user, index) in code.bodies_on(op.object) {
-        let body = &code.handlers[user].bodies[index];
-        if body.row_ops().any(is_rival) {
-            slice.include(user);
-            slice.parts[user].named = true;
-            slice.parts[user].watched[body.commit] = true;
-        }
-    }
 }
 
 /// Each field that a commit wrote, and whether its value changed.

@@ -1,7 +1,7 @@
 //! The footprint of each instruction, worked out from the code.
 
 use super::footprint::Footprint;
-use crate::conseqa::model::{Delivery, Disposition, EffectKind, Isolation, ResultReplay};
+use crate::conseqa::model::{Delivery, Disposition, EffectKind, ResultReplay};
 use crate::conseqa::system::code::ir::{
     Body, Call, CommitKey, Guard, Handler, HandlerId, Leaf, Op, Pc, Queue, RowAction, RowOp,
 };
@@ -111,6 +111,11 @@ impl<'a> Accesses<'a> {
         if self.part.subject && self.slice.touches.endings {
             self.watch(&mut touch.now);
         }
+        if !completes {
+            let mut released = Touch::default();
+            self.handler.viable_bodies().for_each(|body| self.release(body, &mut released));
+            touch.now.absorb(&released.now);
+        }
         if self.part.contested.contains(&true) && !completes {
             touch.now.add(Space::WAITS, Vec::new(), true);
         }
@@ -123,10 +128,9 @@ impl<'a> Accesses<'a> {
         match &self.handler.code[pc].op {
             Op::Statement { body, .. } | Op::Commit { body } => {
                 let (index, body) = (*body, &self.handler.bodies[*body]);
-                let isolation = self.slice.code.model[body.id].isolation.value;
-                let atomic = self.part.hollow[index]
-                    || matches!(isolation, Isolation::Serializable | Isolation::Unspecified);
-                let last = if pc == body.first && atomic { body.commit } else { pc };
+                let one_step = self.part.hollow[index] || body.may_be_serializable() && body.exposed_by.is_none();
+                let joined = self.handler.row_op_at(pc).is_some_and(|op| op.joins_next);
+                let last = if pc == body.first && one_step { body.commit } else { pc + usize::from(joined) };
                 (pc..=last).for_each(|pc| self.within_body(index, body, pc, &mut touch));
             }
             Op::Execute { call, .. } | Op::Launch { call, .. } => {
@@ -180,9 +184,9 @@ impl<'a> Accesses<'a> {
     }
 
     fn within_body(&self, index: usize, body: &Body, pc: Pc, touch: &mut Touch) {
-        let model = self.slice.code.model;
+        let assuming = self.slice.assumptions.any();
         let live = body.row_ops().filter(|op| self.slice.has_object(op.object));
-        let snapshot = model[body.id].isolation.value == Isolation::Snapshot;
+        let snapshot = body.may_take_snapshot(assuming);
         let commit_key = match &body.key {
             CommitKey::By(key) if self.part.keyed[index] => Some(self.key(key)),
             CommitKey::Payload if self.part.keyed[index] => Some(Vec::new()),
@@ -193,6 +197,9 @@ impl<'a> Accesses<'a> {
             live.clone()
                 .filter(|_| snapshot)
                 .for_each(|op| touch.now.add(Space::rows(op.object), self.row_key(op), false));
+            for op in live.clone().filter(|_| body.may_be_serializable()) {
+                touch.now.add(Space::turns(op.object), Vec::new(), body.may_be_exposed(assuming));
+            }
             self.decisions(self.handler.code[body.commit].next, touch);
         }
         if self.part.contested[index] {
@@ -200,19 +207,17 @@ impl<'a> Accesses<'a> {
         }
         if let Some(op) = self.handler.row_op_at(pc).filter(|op| self.slice.has_object(op.object)) {
             self.statement(op, touch);
-            let refuses = op.guard.is_some() && body.rejected.is_none()
-                || op.insert.is_some() && self.slice.assumptions.any();
+            let refuses = op.guard.is_some() && body.rejected.is_none() || op.collides;
+            if op.guard.is_some() {
+                self.release(body, touch);
+            }
             if refuses || op.locks() && (snapshot || self.part.contested[index]) {
                 touch.now.absorb(&self.ending(false).now);
             }
         }
         if pc == body.commit {
-            for op in live.filter(|op| op.locks()) {
-                touch.also.add(Space::locks(op.object), self.row_key(op), true);
-                if op.writes() {
-                    touch.now.add(Space::rows(op.object), self.row_key(op), true);
-                }
-            }
+            self.release(body, touch);
+            live.filter(|op| op.writes()).for_each(|op| touch.now.add(Space::rows(op.object), self.row_key(op), true));
             let racing = matches!(body.key, CommitKey::Payload) && self.slice.assumptions.any();
             let keyed = if racing { &mut touch.now } else { &mut touch.also };
             commit_key.into_iter().for_each(|key| keyed.add(Space::commits(body.id), key, true));
@@ -222,6 +227,20 @@ impl<'a> Accesses<'a> {
             body.sends().for_each(|call| self.call(call, touch));
         }
         self.at(pc, touch);
+    }
+
+    /// The end of a transaction. A lock that goes early disables nothing, unless a snapshot could wait for it.
+    fn release(&self, body: &Body, touch: &mut Touch) {
+        for op in body.row_ops().filter(|op| self.slice.has_object(op.object)) {
+            if op.locks() {
+                let awaited = self.slice.awaited_objects.contains(op.object.index());
+                let footprint = if awaited { &mut touch.now } else { &mut touch.also };
+                footprint.add(Space::locks(op.object), self.row_key(op), true);
+            }
+            if body.may_be_exposed(self.slice.assumptions.any()) {
+                touch.also.add(Space::turns(op.object), Vec::new(), true);
+            }
+        }
     }
 
     fn row_key(&self, op: &RowOp) -> KnownKey {
@@ -245,7 +264,10 @@ impl<'a> Accesses<'a> {
             _ if table.identity_changes => {
                 [rows, locks].into_iter().for_each(|space| touch.now.add(space, Vec::new(), true))
             }
-            _ => touch.now.add(locks, key.clone(), true),
+            _ => {
+                touch.now.add(rows, key.clone(), false);
+                touch.now.add(locks, key.clone(), true);
+            }
         }
         if table.scanned {
             touch.now.add(Space::scans(op.object), Vec::new(), op.pinned);
@@ -275,7 +297,7 @@ impl<'a> Accesses<'a> {
             if matches!(self.slice.touches.notes, Notes::ByIdentity(channel) if self.slice.can_clash(port, channel))
             {
                 let identity = target.identity.iter().flatten().map(|&slot| sent[slot].clone());
-                touch.now.add(Space::WATCH, identity.collect(), false);
+                touch.now.add(Space::WATCH, identity.collect(), self.slice.touches.ordered);
             }
             return arrival(self.slice, port, &sent, &mut touch.now);
         }

@@ -2,7 +2,6 @@
 
 use super::accesses::{Accesses, arrival};
 use super::footprint::Footprint;
-use crate::conseqa::model::Isolation;
 use crate::conseqa::system::code::ir::{HandlerId, Op, Pc};
 use crate::conseqa::system::code::provenance::Known;
 use crate::conseqa::system::goal::Notes;
@@ -56,7 +55,7 @@ impl FootprintTable {
             .iter()
             .flat_map(|&id| code.handlers[id].bodies.iter().zip(&slice.parts[id].contested));
         let aborts = bodies.any(|(body, &contested)| {
-            contested || code.model[body.id].isolation.value == Isolation::Snapshot
+            contested || body.may_take_snapshot(slice.assumptions.any())
         });
         let subjects = slice.members.iter().filter(|&&id| slice.parts[id].subject);
         let abandons =

@@ -36,6 +36,25 @@ pub struct Contest {
     pub work: Vec<BTreeSet<Owner>>,
 }
 
+/// A write of one slot that is computed from these reads of it.
+#[derive(Clone)]
+pub struct WriteBack {
+    pub write: Pc,
+    pub slot: usize,
+    pub reads: Vec<Pc>,
+}
+
+/// Whose violations count.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Blame {
+    AllBut(Vec<Owner>),
+    Only(Owner),
+}
+
+impl Blame {
+    pub const ALL: Self = Self::AllBut(Vec::new());
+}
+
 /// What a slice makes of one handler. The lists are by pc or by body, and empty outside the slice.
 #[derive(Clone, Default)]
 pub struct Part {
@@ -50,6 +69,7 @@ pub struct Part {
     /// By pc: what is sent here keeps its lineage.
     pub followed: Vec<bool>,
     pub contests: Vec<Contest>,
+    pub write_backs: Vec<WriteBack>,
     /// By body: the monitor needs its statements.
     pub logged: Vec<bool>,
     /// By body: whether it commits or is recovered can be observed.
@@ -83,6 +103,7 @@ pub struct Slice<'c> {
     pub is_hazard: bool,
     pub bounds: Bounds,
     pub assumptions: Assumptions,
+    pub blame: Blame,
     pub reduced: bool,
     /// Faults strike only the goal's own handlers, which tends to give the plainest trace.
     pub narrow: bool,
@@ -93,6 +114,8 @@ pub struct Slice<'c> {
     pub sources: Vec<Source>,
     /// The objects whose commits the monitor follows.
     pub followed_objects: FixedBitSet,
+    /// The objects on which a transaction can wait with its snapshot taken, and so miss what is committed.
+    pub awaited_objects: FixedBitSet,
     /// Under idempotency, how many values name the one class that a job descends from; 0 if it may be several.
     pub class_width: usize,
     live: FixedBitSet,
@@ -105,6 +128,7 @@ impl<'c> Slice<'c> {
         goal: &'c Goal,
         bounds: Bounds,
         assumptions: Assumptions,
+        blame: Blame,
         extent: Extent,
     ) -> Self {
         let objects = FixedBitSet::with_capacity(code.model.objects.len());
@@ -115,6 +139,7 @@ impl<'c> Slice<'c> {
             is_hazard: goal.hazard().is_some(),
             bounds,
             assumptions,
+            blame,
             reduced: extent == Extent::Reduced,
             narrow: false,
             situation_seen: false,
@@ -122,6 +147,7 @@ impl<'c> Slice<'c> {
             parts: vec![Part::default(); code.handlers.len()],
             members: Vec::new(),
             sources: Vec::new(),
+            awaited_objects: objects.clone(),
             followed_objects: objects.clone(),
             live: FixedBitSet::with_capacity(code.names.var_count),
             objects,
@@ -140,6 +166,13 @@ impl<'c> Slice<'c> {
         slice.settle_extent();
         slice.find_sources();
         slice
+    }
+
+    pub fn blames(&self, culprit: Owner) -> bool {
+        match &self.blame {
+            Blame::AllBut(excused) => !excused.contains(&culprit),
+            Blame::Only(only) => *only == culprit,
+        }
     }
 
     pub fn is_live(&self, var: Var) -> bool {
@@ -188,7 +221,7 @@ impl<'c> Slice<'c> {
         let code = &self.code.handlers[handler];
         let Op::Statement { body, .. } = code.code[pc].op else { return false };
         self.parts[handler].contested[body]
-            || self.code.model[code.bodies[body].id].isolation.value == Isolation::Snapshot
+            || code.bodies[body].may_take_snapshot(self.assumptions.any())
     }
 
     /// Whether some unspecified fact holds attempts back without any step coming up against it.
@@ -207,7 +240,7 @@ impl<'c> Slice<'c> {
                 || handler.calls().any(|(_, call)| unspecified_retry(call.effect))
                 || handler
                     .viable_bodies()
-                    .any(|body| model[body.id].isolation.value == Isolation::Unspecified)
+                    .any(|body| body.isolation == Isolation::Unspecified || !body.exposed_if_weak.is_empty())
                 || handler.prepares().any(|(prepare, _)| prepare.values.roots.is_none())
                 || self.repeats_are_unspecified(handler)
         };

@@ -1,7 +1,7 @@
 //! Closes a slice: whatever an included handler can observe is needed, and so is whoever can change it.
 
 use super::Slice;
-use crate::conseqa::model::{Delivery, EffectKind, Isolation, ObjectId, ResultReplay};
+use crate::conseqa::model::{Delivery, EffectKind, ObjectId, ResultReplay};
 use crate::conseqa::system::code::ir::{
     Body, Call, CommitKey, Derivation, Handler, HandlerId, Leaf, Op, Pc, RowAction, RowOp, Var,
 };
@@ -150,21 +150,26 @@ impl<'c> Slice<'c> {
     }
 
     fn need_for_body(&mut self, id: HandlerId, index: usize) {
-        let (code, model) = (self.code, self.code.model);
+        let (code, assuming) = (self.code, self.assumptions.any());
         let handler = &code.handlers[id];
         let body = &handler.bodies[index];
-        let contested = code.waits.contested(model, body, self.assumptions.any());
+        let contested = code.waits.contested(body, assuming);
         self.parts[id].contested[index] = !contested.is_empty();
         for object in contested {
-            self.include_users(object, |other, _| code.waits.contested(model, other, true).contains(&object));
+            self.include_users(object, |other, _| code.waits.contested(other, true).contains(&object));
         }
-        let snapshot = model[body.id].isolation.value == Isolation::Snapshot;
+        let snapshot = body.may_take_snapshot(assuming);
+        // To such a body a lock is more than a delay: it makes its snapshot stale.
+        if let Some(object) = body.waits_with_snapshot(assuming) {
+            self.awaited_objects.insert(object.index());
+            self.include_users(object, |_, other| other.locks());
+        }
         for op in body.row_ops() {
             let read_live = match &op.action {
                 RowAction::Read { slots, .. } => slots.iter().any(|(_, var)| self.is_live(*var)),
                 _ => false,
             };
-            let can_stop = op.guard.is_some() || can_stop(code.table(op.object).identity_changes, op);
+            let can_stop = op.guard.is_some() || op.stops_at_miss || can_stop(code.table(op.object).identity_changes, op);
             let can_abort = op.locks() && (snapshot || self.parts[id].contested[index]);
             if read_live || can_stop || can_abort || code.may_resolve_identity(id, op) {
                 self.need_object(op.object);
@@ -173,10 +178,10 @@ impl<'c> Slice<'c> {
                 self.include_users(op.object, |_, other| other.writes());
             }
         }
-        // A lock on anything keeps others away from all that the body touches.
+        // A lock on anything keeps others away from all that the body touches, and so does a serializable turn.
         self.parts[id].hollow[index] = !body.row_ops().any(|op| self.has_object(op.object));
         if !self.parts[id].hollow[index] {
-            body.row_ops().filter(|op| op.locks()).for_each(|op| self.need_object(op.object));
+            body.row_ops().filter(|op| op.locks() || body.may_be_exposed(assuming)).for_each(|op| self.need_object(op.object));
         }
         for op in body.row_ops() {
             if self.has_object(op.object) {

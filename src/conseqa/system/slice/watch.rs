@@ -1,8 +1,8 @@
 //! How a property marks the steps and values that its monitor looks at.
 
-use super::Slice;
-use crate::conseqa::model::Key;
-use crate::conseqa::system::code::ir::{Body, CommitKey, Handler, HandlerId, Leaf, Pc};
+use super::{Blame, Slice};
+use crate::conseqa::model::{Key, ObjectId};
+use crate::conseqa::system::code::ir::{Body, CommitKey, Handler, HandlerId, Leaf, Pc, RowOp};
 
 impl Slice<'_> {
     /// The monitor tells the subjects' attempts apart by a requirement's key.
@@ -37,6 +37,30 @@ impl Slice<'_> {
             self.need_object(op.object);
             self.need_vars(op.produced().map(|field| field.var));
         }
+    }
+
+    /// The monitor follows the commits that write these slots of an object, and knows their messages.
+    pub fn watch_writers(&mut self, object: ObjectId, slots: impl Fn(usize) -> bool) {
+        let (code, table) = (self.code, self.code.table(object));
+        self.need_object(object);
+        self.need_vars((0..table.starts.len()).filter(|&slot| slots(slot)).map(|slot| table.vars + slot));
+        self.followed_objects.insert(object.index());
+        let writes = |op: &RowOp| {
+            op.object == object && (op.creates_or_deletes() || op.assigned().any(|field| slots(field.slot)))
+        };
+        for (user, index) in code.bodies_on(object) {
+            let body = &code.handlers[user].bodies[index];
+            if body.row_ops().any(writes) {
+                self.include(user);
+                self.parts[user].named = true;
+                self.parts[user].watched[body.commit] = true;
+            }
+        }
+    }
+
+    /// For a monitor that blames the later of two steps. Once some culprits are excused, their order matters.
+    pub fn blame_the_later(&mut self) {
+        self.touches.ordered |= self.blame != Blame::ALL;
     }
 
     pub fn watches_a_step(&self) -> bool {

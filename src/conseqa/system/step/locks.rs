@@ -1,93 +1,62 @@
-//! Locks cover what a selector matches, now or later. Waiting for them can end in a deadlock.
+//! A lock holds a row that exists, or that its holder creates. Waiting for one can end in a deadlock.
 
 use smallvec::SmallVec;
 
-use super::rows::{Plan, View};
+use super::rows::{Plan, Status};
 use super::{Step, Stepper};
-use crate::conseqa::model::ObjectId;
-use crate::conseqa::system::audit;
-use crate::conseqa::system::code::ir::RowOp;
-use crate::conseqa::system::record::{Lock, RowId, Wait};
+use crate::conseqa::system::audit::{self, Mode};
+use crate::conseqa::system::code::ir::{RowAction, RowOp};
+use crate::conseqa::system::record::{Lock, RowId, Wait, Write};
 use crate::conseqa::system::space::Space;
-use crate::conseqa::system::value::{Row, Value};
+use crate::conseqa::system::value::Value;
 use crate::conseqa::system::world::Flags;
 
 /// Each wait by its holder.
 pub type Blockers = SmallVec<[Wait; 2]>;
 
-impl<'s> Stepper<'s> {
-    pub(super) fn view(&mut self, attempt: usize) -> View<'s> {
-        let open = self.world.attempts[attempt].transaction;
-        View { writes: self.terms.records(open.writes), before: self.terms.records(open.before) }
+/// The rows that a statement locks, each with whether the statement would create it.
+/// A guard that fails matches no row, as in SQL, and so neither locks nor waits.
+fn wanted(op: &RowOp, plan: &Plan) -> SmallVec<[(RowId, bool); 2]> {
+    if !op.locks() || plan.status == Status::Rejected {
+        return SmallVec::new();
     }
+    let inserts = matches!(op.action, RowAction::Insert);
+    let matched = plan.matched.iter().map(|row| (RowId::new(op.object, row.identity), inserts));
+    let is_new = |write: &&Write| plan.matched.iter().all(|row| row.identity != write.id.identity);
+    matched.chain(plan.writes.iter().filter(is_new).map(|write| (write.id, true))).collect()
+}
 
-    /// The attempts that hold a lock in the way of a statement.
-    pub(super) fn blockers(
-        &mut self,
-        attempt: usize,
-        op: &RowOp,
-        pattern: Value,
-        plan: &Plan,
-    ) -> Step<Blockers> {
-        let mut blockers = Blockers::new();
-        for holder in (0..self.world.attempts.len()).filter(|&holder| holder != attempt && op.locks()) {
-            let locks = self.terms.records::<Lock>(self.world.attempts[holder].transaction.locks);
-            for &Lock { object, pattern: held, exclusive, clock } in locks {
-                let rival = object.index() == op.object.index() && (exclusive.is_true() || op.exclusive());
-                if rival && self.overlap(op.object, (attempt, pattern, plan), (holder, held))? {
-                    blockers.push(Wait { attempt: Value::number(holder), clock });
-                    break;
-                }
+impl Stepper<'_> {
+    pub(super) fn take_locks(&mut self, op: &RowOp, plan: &Plan) {
+        let mut locks = self.world.attempts[self.me].transaction.locks;
+        for (id, _) in wanted(op, plan) {
+            let lock = Lock { id, exclusive: Value::bool(op.exclusive()), clock: self.clock() };
+            let covers = |held: &Lock| held.id == id && (held.exclusive.is_true() || !op.exclusive());
+            if !self.terms.records(locks).iter().any(covers) {
+                audit::touch(Space::locks(op.object), id.identity, Mode::Write);
+                locks = self.terms.include(locks, lock);
             }
         }
-        Ok(blockers)
+        self.world.attempts[self.me].transaction.locks = locks;
     }
 
-    fn overlap(
-        &mut self,
-        object: ObjectId,
-        wanted: (usize, Value, &Plan),
-        held: (usize, Value),
-    ) -> Step<bool> {
-        let (attempt, pattern, plan) = wanted;
-        let (mine, theirs) = (self.view(attempt), self.view(held.0));
-        for write in &plan.writes {
-            let identity = self.identity_of(object, held.1);
-            if identity == Some(write.id.identity) || self.matches(object, write.row, held.1)? {
-                return Ok(true);
-            }
-        }
-        let pinned = self.identity_of(object, pattern).or(self.identity_of(object, held.1));
-        let rows: Row = match pinned {
-            Some(identity) => Row::from_slice(&[identity]),
-            None => self.world.entries(Space::rows(object)).iter().map(|entry| entry.key).collect(),
-        };
-        let mut exists = false;
-        for identity in rows {
-            let written = |view: View<'_>| View { before: &[], ..view }.get(RowId::new(object, identity));
-            let planned =
-                plan.writes.iter().find(|write| write.id.identity == identity).map(|write| write.row);
-            let versions = [
-                Some(self.world.get(Space::rows(object), identity)),
-                written(mine),
-                written(theirs),
-                planned,
-            ];
-            let versions: Row = versions.into_iter().flatten().filter(|row| row.is_compound()).collect();
-            exists |= !versions.is_empty();
-            let mut covers = |pattern| {
-                versions.iter().try_fold(false, |any, &row| Ok(any || self.matches(object, row, pattern)?))
+    /// The attempts that hold a lock in the way of a statement. To create a row, it waits only for a write.
+    pub(super) fn blockers(&mut self, attempt: usize, op: &RowOp, plan: &Plan) -> Blockers {
+        let (wanted, mut blockers) = (wanted(op, plan), Blockers::new());
+        for holder in (0..self.world.attempts.len()).filter(|&holder| holder != attempt && !wanted.is_empty()) {
+            let open = self.world.attempts[holder].transaction;
+            let (locks, writes) = (self.terms.records::<Lock>(open.locks), self.terms.records::<Write>(open.writes));
+            let in_the_way = |lock: &&Lock| {
+                let written = writes.iter().any(|write| write.id == lock.id);
+                (lock.exclusive.is_true() || op.exclusive())
+                    && wanted.iter().any(|&(id, creates)| id == lock.id && (written || !creates))
             };
-            if covers(pattern)? && covers(held.1)? {
-                return Ok(true);
+            if let Some(lock) = locks.iter().find(in_the_way) {
+                audit::touch(Space::locks(op.object), lock.id.identity, Mode::Read);
+                blockers.push(Wait { attempt: Value::number(holder), row: lock.id, clock: lock.clock });
             }
         }
-        // Otherwise they meet only in a row that does not exist yet.
-        let (a, b) = (self.terms.parts(pattern), self.terms.parts(held.1));
-        let compatible = !a.is_empty()
-            && !b.is_empty()
-            && a.iter().zip(b).all(|(a, b)| a == b || a.is_none() || b.is_none());
-        Ok(compatible && !(pinned.is_some() && exists))
+        blockers
     }
 
     /// A cycle of waits from the attempt that takes the step back to itself, as `Event::Deadlocked` has it.
@@ -104,9 +73,9 @@ impl<'s> Stepper<'s> {
         path: &mut Vec<Wait>,
         visited: &mut Vec<usize>,
     ) -> Step<bool> {
-        for &Wait { attempt: holder, clock } in blockers {
-            path.push(Wait { attempt: Value::number(waiter), clock });
-            let holder = holder.index();
+        for &wait in blockers {
+            path.push(Wait { attempt: Value::number(waiter), ..wait });
+            let holder = wait.attempt.index();
             if holder == self.me {
                 return Ok(true);
             }
@@ -129,8 +98,7 @@ impl<'s> Stepper<'s> {
         let Some(op) = op.filter(|op| op.locks() && waiter.flags.has(Flags::OPEN)) else {
             return Ok(Blockers::new());
         };
-        let (operands, view) = (self.operands(attempt, op)?, self.view(attempt));
-        let plan = self.plan(view, op, operands)?;
-        self.blockers(attempt, op, operands.pattern, &plan)
+        let plan = self.prospect(attempt, op)?.plan;
+        Ok(self.blockers(attempt, op, &plan))
     }
 }

@@ -7,6 +7,7 @@ mod eval;
 mod knowledge;
 mod locks;
 mod rows;
+mod statement;
 mod stimuli;
 mod transaction;
 mod transport;
@@ -56,6 +57,7 @@ pub enum Obstacle {
     Order(Owner),
     Concurrency(Owner),
     Lock(Owner),
+    Serializable(Owner),
     CommitKey(Owner),
     DuplicateInsert(Owner),
     Identity(Owner),
@@ -103,6 +105,8 @@ pub struct Stepper<'s> {
     pub log: Option<Log>,
     /// The answers to try first, in a replay.
     pub guide: Vec<Choice>,
+    /// In a replay, a wait for a lock is a step.
+    pub shows_wait: bool,
     pub coverage: Coverage,
     /// The step spent none of the budget.
     pub free: bool,
@@ -127,6 +131,7 @@ impl<'s> Stepper<'s> {
             world: World::default(),
             log: None,
             guide: Vec::new(),
+            shows_wait: false,
             coverage: Coverage::default(),
             free: true,
             me: 0,

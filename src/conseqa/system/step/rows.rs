@@ -7,6 +7,7 @@ use super::{Coverage, Halt, MAX_OUTCOMES, Step, Stepper};
 use crate::conseqa::model::{CursorRule, ObjectId};
 use crate::conseqa::system::audit;
 use crate::conseqa::system::code::ir::{Guard, RowAction, RowOp};
+use crate::conseqa::system::event::Event;
 use crate::conseqa::system::record::{Matched, Operands, RowId, RowVersion, Write};
 use crate::conseqa::system::space::Space;
 use crate::conseqa::system::value::{Kind, Row, Value};
@@ -16,6 +17,8 @@ use crate::conseqa::system::value::{Kind, Row, Value};
 pub struct View<'v> {
     pub writes: &'v [Write],
     pub before: &'v [RowVersion],
+    /// `before` holds old rows, and not those of a serial run.
+    pub is_snapshot: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +38,11 @@ pub struct Plan {
 }
 
 impl View<'_> {
+    /// What a statement that creates a row meets, whatever its snapshot holds.
+    pub fn latest(self) -> Self {
+        Self { before: if self.is_snapshot { &[] } else { self.before }, ..self }
+    }
+
     pub fn get(&self, id: RowId) -> Option<Value> {
         let written = self.writes.iter().find(|write| write.id == id).map(|write| write.row);
         written.or_else(|| self.before.iter().find(|old| old.id == id).map(|old| old.row))
@@ -74,13 +82,6 @@ impl Stepper<'_> {
         Some(self.terms.tuple(&identity))
     }
 
-    /// The pattern with only its identity.
-    pub(super) fn identity_pattern(&mut self, object: ObjectId, pattern: Value) -> Value {
-        let (identity, fields) = (&self.code.table(object).identity, self.terms.parts(pattern));
-        let kept = |slot: usize| if identity.contains(&slot) { fields[slot] } else { Value::NONE };
-        self.terms.tuple(&(0..fields.len()).map(kept).collect::<Row>())
-    }
-
     pub fn matches(&mut self, object: ObjectId, row: Value, pattern: Value) -> Step<bool> {
         if !row.is_compound() || pattern == Value::ABSENT {
             return Ok(false);
@@ -116,6 +117,9 @@ impl Stepper<'_> {
             }
         }
         self.world.set(Space::rows(object), identity, row);
+        if let Some(log) = self.log.as_mut().filter(|_| row != Value::ABSENT) {
+            log.events.push(Event::Found(RowVersion { id: RowId::new(object, identity), row }));
+        }
         Ok(row)
     }
 
@@ -307,7 +311,7 @@ impl Stepper<'_> {
             let moved = if table.identity_changes { self.identity_of(op.object, row) } else { None };
             if let Some(moved) = moved.filter(|&moved| moved != identity) {
                 let planned = plan.writes.iter().any(|write| write.id.identity == moved);
-                if planned || self.seen(view, op.object, moved, true)? != Value::ABSENT {
+                if planned || self.seen(view.latest(), op.object, moved, true)? != Value::ABSENT {
                     plan.status = Status::Duplicate;
                 }
                 plan.writes.push(self.whole_write(op.object, identity, Value::ABSENT));

@@ -1,47 +1,54 @@
-//! Transactions: keyed commits, isolation, statements and the commit.
+//! Transactions: keyed commits, isolation and the commit.
 
 use smallvec::SmallVec;
 
-use super::rows::{Plan, Status};
 use super::{Obstacle, Step, Stepper, blocked};
-use crate::conseqa::model::Isolation;
+use crate::conseqa::model::{Isolation, TransactionId};
 use crate::conseqa::system::audit::{self, Mode};
-use crate::conseqa::system::code::ir::{Body, CommitKey, Pc, RowAction, RowOp};
+use crate::conseqa::system::code::ir::{Body, CommitKey};
 use crate::conseqa::system::event::Event;
 use crate::conseqa::system::fact::{FactRef, Owner};
-use crate::conseqa::system::record::{Change, Lock, LoggedOp, Operands, RowId, RowVersion, Wait, Write};
+use crate::conseqa::system::record::{Change, RowId, RowVersion, Write};
 use crate::conseqa::system::space::Space;
 use crate::conseqa::system::value::{Row, Value};
 use crate::conseqa::system::world::{Flags, OpenTransaction};
-use crate::finding::trace::{Ending, PremiseKind, StepKind};
+use crate::finding::trace::{PremiseKind, StepKind};
+
+/// How one execution of a transaction runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Level {
+    OneStep,
+    ReadCommitted,
+    Snapshot,
+}
 
 impl Stepper<'_> {
-    fn open(&mut self) -> &mut OpenTransaction {
+    pub(super) fn open(&mut self) -> &mut OpenTransaction {
         &mut self.world.attempts[self.me].transaction
     }
 
     pub(super) fn transact(&mut self, index: usize) -> Step {
         let (body, me) = (&self.handler().bodies[index], self.world.attempts[self.me]);
+        let mut begun = None;
         if !me.flags.has(Flags::OPEN) {
             if self.part().keyed[index] && self.recover(index, body)? {
                 return Ok(());
             }
-            if self.begin(index, body)? {
-                self.taking(StepKind::Transaction);
-                for pc in body.first..body.commit {
-                    if !self.run_statement(index, pc, true)? {
-                        return Ok(());
-                    }
-                }
-                return self.commit(index, body);
+            begun = Some(self.begin(index, body)?);
+        }
+        let joined = self.handler().row_op_at(me.pc()).is_some_and(|op| op.joins_next);
+        let (kind, end) = match begun {
+            Some(Level::OneStep) => (StepKind::Transaction, body.commit),
+            _ if me.pc() == body.commit => (StepKind::Commit, body.commit),
+            _ => (StepKind::Statement, me.pc() + 1 + usize::from(joined)),
+        };
+        self.taking(kind);
+        for pc in me.pc()..end {
+            if !self.run_statement(index, pc, begun == Some(Level::Snapshot))? {
+                return Ok(());
             }
         }
-        if me.pc() == body.commit {
-            self.taking(StepKind::Commit);
-            return self.commit(index, body);
-        }
-        self.taking(StepKind::Statement);
-        if self.run_statement(index, me.pc(), false)? { self.go_to(me.pc() + 1) } else { Ok(()) }
+        if kind == StepKind::Statement { self.go_to(end) } else { self.commit(index, body) }
     }
 
     /// Takes the outputs and intents of an earlier commit with the same key, if there is one.
@@ -82,28 +89,59 @@ impl Stepper<'_> {
         self.go_to(self.handler().code[body.commit].next).map(|()| true)
     }
 
-    /// Opens the transaction, and says whether its whole body is one step.
-    fn begin(&mut self, index: usize, body: &Body) -> Step<bool> {
+    pub(super) fn isolation_of(&self, id: TransactionId) -> FactRef {
+        FactRef::new(PremiseKind::Isolation, Owner::Transaction(id), self.code.model[id].isolation.origin)
+    }
+
+    fn begin(&mut self, index: usize, body: &Body) -> Step<Level> {
+        let level = match body.isolation {
+            _ if self.part().hollow[index] => Level::OneStep,
+            Isolation::ReadCommitted => Level::ReadCommitted,
+            Isolation::Snapshot => Level::Snapshot,
+            Isolation::Unspecified if self.goes_badly(self.isolation_of(body.id), "runs with weak isolation")? => {
+                Level::ReadCommitted
+            }
+            Isolation::Serializable | Isolation::Unspecified => self.begin_serializable(body)?,
+        };
         self.world.attempts[self.me].flags.set(Flags::OPEN, true);
-        let isolation = self.code.model[body.id].isolation;
-        Ok(match isolation.value {
-            _ if self.part().hollow[index] => true,
-            Isolation::Serializable => true,
-            Isolation::ReadCommitted => false,
-            Isolation::Snapshot => {
-                self.open().seen = self.history_length(index);
-                false
+        if level == Level::Snapshot {
+            self.open().seen = self.history_length(index);
+        }
+        Ok(level)
+    }
+
+    /// It waits for the open serializable transactions with which it shares an object. It holds nothing yet,
+    /// so this wait is never part of a deadlock.
+    fn begin_serializable(&mut self, body: &Body) -> Step<Level> {
+        for other in (0..self.world.attempts.len()).filter(|&at| self.world.attempts[at].flags.has(Flags::SERIAL)) {
+            let open = self.handler_of(other).body_at(self.world.attempts[other].pc());
+            let mut theirs = open.into_iter().flat_map(Body::row_ops);
+            if let Some(shared) = theirs.find(|theirs| body.row_ops().any(|op| op.object == theirs.object)) {
+                audit::touch(Space::turns(shared.object), Value::NONE, Mode::Read);
+                return blocked(Obstacle::Serializable(Owner::Transaction(body.id)));
             }
-            Isolation::Unspecified => {
-                let fact =
-                    FactRef::new(PremiseKind::Isolation, Owner::Transaction(body.id), isolation.origin);
-                !self.goes_badly(fact, "runs with weak isolation")?
+        }
+        if body.exposed_by.is_none() && !self.meets_weak_unknown(body)? {
+            return Ok(Level::OneStep);
+        }
+        self.world.attempts[self.me].flags.set(Flags::SERIAL, true);
+        Ok(Level::Snapshot)
+    }
+
+    /// Whether a transaction of unspecified isolation is taken to be a weak one beside this.
+    fn meets_weak_unknown(&mut self, body: &Body) -> Step<bool> {
+        for &other in &body.exposed_if_weak {
+            let fact = self.isolation_of(other);
+            if self.may_assume(fact) {
+                let weak = self.flip(|me| format!("{} runs beside weaker isolation", me.code.model[body.id].name))?;
+                return if weak { self.assume(fact).map(|()| true) } else { Ok(false) };
             }
-        })
+        }
+        Ok(false)
     }
 
     /// How many watched commits a statement of this body can see.
-    fn history_length(&mut self, index: usize) -> Value {
+    pub(super) fn history_length(&mut self, index: usize) -> Value {
         let goal = self.slice.goal;
         // The count matters only against commits that touch the statement's rows, which conflict with it anyway.
         Value::number(if self.part().logged[index] {
@@ -113,135 +151,10 @@ impl Stepper<'_> {
         })
     }
 
-    /// False if the attempt has left the transaction.
-    fn run_statement(&mut self, index: usize, pc: Pc, atomic: bool) -> Step<bool> {
-        let body = &self.handler().bodies[index];
-        let statement = &body.statements[pc - body.first];
-        if let Some(op) = statement.rows.as_ref().filter(|op| self.slice.has_object(op.object)) {
-            let (operands, view) = (self.operands(self.me, op)?, self.view(self.me));
-            let plan = self.plan(view, op, operands)?;
-            if !self.acquire(body, op, operands.pattern, &plan, atomic)? {
-                return Ok(false);
-            }
-            if self.log.is_some() {
-                let rows = self.terms.list(&plan.matched);
-                self.emit(Event::Ran { pc, operands, rows })?;
-            }
-            if plan.status != Status::Done {
-                return self.reject(index, op, plan.status).map(|()| false);
-            }
-            self.apply(index, pc, op, operands, &plan);
-        }
-        statement.prepares.iter().try_for_each(|prepare| self.prepare(prepare))?;
-        Ok(true)
-    }
-
-    /// Waits for the statement's lock. False if the attempt is aborted instead.
-    fn acquire(&mut self, body: &Body, op: &RowOp, pattern: Value, plan: &Plan, atomic: bool) -> Step<bool> {
-        let blockers = audit::unrecorded(|| self.blockers(self.me, op, pattern, plan))?;
-        if !blockers.is_empty() {
-            let can_deadlock = !atomic && !self.open().locks.is_none();
-            let Some(cycle) = (if can_deadlock { self.find_deadlock(&blockers)? } else { None }) else {
-                return blocked(Obstacle::Lock(Owner::Transaction(body.id)));
-            };
-            audit::touch(Space::WAITS, Value::NONE, Mode::Write);
-            self.emit(Event::Deadlocked { cycle, pattern })?;
-            if !self.world.violated {
-                self.taking(StepKind::Abort);
-                // Their locks have made an attempt abort, which a crash would not undo.
-                for &Wait { attempt: waiter, .. } in self.terms.records(cycle) {
-                    self.leave_trace(waiter.index());
-                }
-                self.abort()?;
-            }
-            return Ok(false);
-        }
-        let replaced = self.view(self.me).before;
-        for &RowVersion { id, row: old } in
-            replaced.iter().filter(|old| op.locks() && old.id.object() == op.object)
-        {
-            let (new, written) =
-                (audit::unrecorded(|| self.world.row(id)), plan.writes.iter().any(|write| write.id == id));
-            if written || self.matches(op.object, old, pattern)? || self.matches(op.object, new, pattern)? {
-                let isolation = self.code.model[body.id].isolation.origin;
-                self.rely(FactRef::new(PremiseKind::Isolation, Owner::Transaction(body.id), isolation));
-                return self.abort().map(|()| false);
-            }
-        }
-        Ok(true)
-    }
-
-    fn reject(&mut self, index: usize, op: &RowOp, status: Status) -> Step {
-        let body = &self.handler().bodies[index];
-        let (owner, by_guard) = (Owner::Transaction(body.id), status == Status::Rejected);
-        if !by_guard {
-            let fact = FactRef::new(PremiseKind::DuplicateInsert, owner, self.code.model[body.id].origin);
-            if !matches!(op.action, RowAction::Insert) || !self.may_assume(fact) {
-                return blocked(Obstacle::DuplicateInsert(owner));
-            }
-            self.assume(fact)?;
-        }
-        let arm = body.rejected.filter(|_| by_guard);
-        self.emit(Event::Rejected { body: index, by_guard, refused: arm.is_none() })?;
-        if self.part().watched[body.commit] {
-            self.leave_trace(self.me);
-        }
-        self.close();
-        match arm {
-            Some(arm) => self.go_to(arm),
-            None => self.end(self.me, Ending::Refused),
-        }
-    }
-
-    fn close(&mut self) {
+    pub(super) fn close(&mut self) {
         *self.open() = OpenTransaction::default();
         self.world.attempts[self.me].flags.set(Flags::OPEN, false);
-    }
-
-    fn apply(&mut self, index: usize, pc: Pc, op: &RowOp, operands: Operands, plan: &Plan) {
-        let mut open = *self.open();
-        if let RowAction::Read { register, .. } = op.action {
-            self.store(self.me, register, plan.observed);
-        }
-        if op.locks() && !op.held {
-            plan.matched
-                .iter()
-                .for_each(|row| audit::touch(Space::locks(op.object), row.identity, Mode::Write));
-            // A new row need not match the rest of an upsert's selector, and is held all the same.
-            let creates =
-                matches!(op.action, RowAction::Upsert) && plan.matched.is_empty() && !plan.writes.is_empty();
-            let pattern =
-                if creates { self.identity_pattern(op.object, operands.pattern) } else { operands.pattern };
-            let lock = |pattern| Lock {
-                object: Value::number(op.object.index()),
-                pattern,
-                exclusive: Value::bool(op.exclusive()),
-                clock: self.clock(),
-            };
-            let moved = plan.writes.iter().filter(|write| {
-                plan.matched.iter().any(|row| row.identity != write.id.identity) && write.bump.is_none()
-            });
-            let locks: SmallVec<[_; 2]> = moved.map(|write| write.row).chain([pattern]).map(lock).collect();
-            open.locks = locks.into_iter().fold(open.locks, |held, lock| self.terms.include(held, lock));
-        }
-        if !plan.writes.is_empty() {
-            let mut writes = SmallVec::from_slice(self.terms.records(open.writes));
-            self.merge_writes(&mut writes, plan);
-            open.writes = self.terms.list(&writes);
-        }
-        if self.part().logged[index] {
-            let logged = LoggedOp {
-                pc: Value::number(pc),
-                operands,
-                observed: plan.observed,
-                matched: Value::bool(!plan.matched.is_empty()),
-                wrote: Value::bool(!plan.writes.is_empty()),
-                seen: if open.seen.is_none() { self.history_length(index) } else { open.seen },
-                clock: self.clock(),
-            };
-            open.log = self.terms.push(open.log, logged);
-        }
-        *self.open() = open;
+        self.world.attempts[self.me].flags.set(Flags::SERIAL, false);
     }
 
     fn commit(&mut self, index: usize, body: &Body) -> Step {
