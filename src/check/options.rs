@@ -52,6 +52,8 @@ pub struct Options {
     pub assume_worst: bool,
     pub method: Method,
     pub reduce: bool,
+    /// After a trace, search on for traces with other culprits.
+    pub every_culprit: bool,
     pub engine: Engine,
     /// `None` uses every core.
     pub threads: Option<usize>,
@@ -94,6 +96,7 @@ impl Default for Options {
             assume_worst: false,
             method: Method::default(),
             reduce: true,
+            every_culprit: true,
             engine: Engine::default(),
             threads: None,
             time_limit: Duration::from_secs(60),

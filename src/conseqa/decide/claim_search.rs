@@ -1,4 +1,5 @@
 //! The searches for one obligation or hazard: two passes, each from the smallest scope up.
+//! After a trace they go on with its culprit excused, so that one cause hides no other.
 
 use std::collections::VecDeque;
 
@@ -8,6 +9,7 @@ use crate::check::{CheckError, Conclusion, Job, Options, Scope, cutoff_of};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::fact::{Assumptions, Owner};
 use crate::conseqa::system::goal::Goal;
+use crate::conseqa::system::slice::Blame;
 use crate::conseqa::system::step::Coverage;
 use crate::finding::trace::{Bounds, PremiseKind};
 use crate::finding::{Cutoff, Finding, Outcome};
@@ -77,11 +79,15 @@ impl Job for ClaimSearch<'_> {
         self.probes = [None, None];
     }
 
-    fn conclude(self: Box<Self>) -> Result<Conclusion, CheckError> {
+    fn conclude(mut self: Box<Self>) -> Result<Conclusion, CheckError> {
+        let may_hide_culprits = self.so_far.cutoff().is_some()
+            && self.seeks_every_culprit()
+            && [Pass::Declared, Pass::Assuming].into_iter().any(|pass| self.probe(pass).can_violate);
         let Self { mut finding, goal, so_far, options, .. } = *self;
         let cut = so_far.cutoff().map(|cutoff| (cutoff, so_far.unfinished.clone()));
         verdict::judge(&mut finding, goal, so_far, options)?;
-        let cut = cut.filter(|_| finding.outcome == Outcome::Incomplete);
+        finding.cut_short = may_hide_culprits && !finding.traces.is_empty();
+        let cut = cut.filter(|_| finding.outcome == Outcome::Incomplete || finding.cut_short);
         Ok(Conclusion { findings: vec![finding], cut, ..Conclusion::default() })
     }
 }
@@ -119,9 +125,21 @@ impl<'c> ClaimSearch<'c> {
 
     fn probe(&mut self, pass: Pass) -> &mut Probe<'c> {
         let assumptions = if pass == Pass::Declared { Assumptions::NONE } else { Assumptions::All };
+        let blame = self.blame(pass);
         self.probes[pass as usize].get_or_insert_with(|| {
-            Probe::new(self.code, self.goal, self.bounds, assumptions, self.options.reduce)
+            Probe::new(self.code, self.goal, self.bounds, assumptions, blame, self.options.reduce)
         })
+    }
+
+    fn seeks_every_culprit(&self) -> bool {
+        self.goal.has_many_culprits() && self.options.every_culprit && !self.proven
+    }
+
+    /// A culprit with only a conditional trace may still get a disproof.
+    fn blame(&self, pass: Pass) -> Blame {
+        let excused =
+            self.so_far.traces().filter(|(_, trace)| pass == Pass::Assuming || trace.assumed.is_empty());
+        Blame::AllBut(excused.map(|(culprit, _)| *culprit).collect())
     }
 
     /// Where nothing can violate the goal, searches go on only until one tells `clean` from `vacuous`.
@@ -162,19 +180,31 @@ impl<'c> ClaimSearch<'c> {
         found = self.plainest(scope, found, settings)?;
         found.trace.smallest = self.so_far.cut[0].is_none() && self.so_far.cut[pass as usize].is_none();
         if found.assumed.is_empty() {
-            self.so_far.disproof = Some(found.trace);
-            self.plan.clear();
+            self.so_far.conditional.retain(|(culprit, _)| *culprit != found.culprit);
+            self.so_far.disproofs.push((found.culprit, found.trace));
         } else {
-            self.so_far.conditional = Some(found.trace);
-            self.plan.retain(|(pass, _)| *pass == Pass::Declared);
+            self.so_far.conditional.push((found.culprit, found.trace));
+        }
+        if self.seeks_every_culprit() {
+            self.so_far.coverage.add(Coverage::SITUATION);
+            self.probes = [None, None];
+            self.plan.push_front((pass, scope));
+        } else {
+            self.plan.retain(|(pass, _)| *pass == Pass::Declared && self.so_far.disproofs.is_empty());
         }
         Ok(())
     }
 
     /// For a better trace than one that was found.
-    fn probe_again(&self, assumed: Vec<(PremiseKind, Owner)>) -> Probe<'c> {
-        let mut probe =
-            Probe::new(self.code, self.goal, self.bounds, Assumptions::Only(assumed), self.options.reduce);
+    fn probe_again(&self, found: &Found, assumed: Vec<(PremiseKind, Owner)>) -> Probe<'c> {
+        let mut probe = Probe::new(
+            self.code,
+            self.goal,
+            self.bounds,
+            Assumptions::Only(assumed),
+            Blame::Only(found.culprit),
+            self.options.reduce,
+        );
         probe.slice.situation_seen = true;
         probe
     }
@@ -182,7 +212,7 @@ impl<'c> ClaimSearch<'c> {
     /// `None` if the trace does not assume the fact, or assumes nothing else.
     fn probe_without(&self, found: &Found, dropped: (PremiseKind, Owner)) -> Option<Probe<'c>> {
         let fewer: Vec<_> = found.assumed.iter().copied().filter(|&other| other != dropped).collect();
-        (1..found.assumed.len()).contains(&fewer.len()).then(|| self.probe_again(fewer))
+        (1..found.assumed.len()).contains(&fewer.len()).then(|| self.probe_again(found, fewer))
     }
 
     /// The first trace found may assume more than a violation needs.
@@ -214,7 +244,7 @@ impl<'c> ClaimSearch<'c> {
         if !self.options.reduce || !found.has_remote_fault {
             return Ok(found);
         }
-        let mut probe = self.probe_again(found.assumed.clone());
+        let mut probe = self.probe_again(&found, found.assumed.clone());
         probe.slice.narrow = true;
         let probed = probe.run(scope, settings)?;
         self.so_far.states += probed.states;
@@ -226,7 +256,7 @@ impl<'c> ClaimSearch<'c> {
 
     /// Gives up on the scope and all that hold it. More requests with fewer faults may still be small.
     fn cut_off(&mut self, pass: Pass, scope: Scope, cutoff: Cutoff) {
-        if self.is_deepening() {
+        if self.is_deepening() && self.so_far.traces().next().is_none() {
             self.plan.clear();
             self.bounds.requests = Bounds::MAX;
             return;
@@ -249,11 +279,7 @@ impl<'c> ClaimSearch<'c> {
     fn deepen(&mut self) {
         let (old, asked) = (self.bounds, self.options.bounds);
         let at_most = self.is_deepening() && old.requests == Bounds::MAX;
-        if self.so_far.disproof.is_some()
-            || self.so_far.conditional.is_some()
-            || self.so_far.cut != [None, None]
-            || at_most
-        {
+        if self.so_far.traces().next().is_some() || self.so_far.cut != [None, None] || at_most {
             return;
         }
         self.so_far.cleared = Some(old);

@@ -62,8 +62,14 @@ impl<'c> Probe<'c> {
         blame: Blame,
         reduce: bool,
     ) -> Self {
-        let slice =
-            Slice::new(code, goal, bounds, assumptions, if reduce { Extent::Reduced } else { Extent::Plain });
+        let slice = Slice::new(
+            code,
+            goal,
+            bounds,
+            assumptions,
+            blame,
+            if reduce { Extent::Reduced } else { Extent::Plain },
+        );
         Self { footprints: OnceCell::new(), can_violate: slice.can_violate(), slice }
     }
 
@@ -88,8 +94,17 @@ impl<'c> Probe<'c> {
     /// Replays the steps on the whole model with no reduction, so that no trace rests on a reduction.
     pub fn tell(&self, script: &[Move], scope: Scope) -> Result<Found, CheckError> {
         let Slice { code, goal, bounds, .. } = self.slice;
-        let (whole, table) =
-            (Slice::new(code, goal, bounds, self.slice.assumptions.clone(), self.slice.blame.clone(), Extent::Whole), TermTable::new());
+        let (whole, table) = (
+            Slice::new(
+                code,
+                goal,
+                bounds,
+                self.slice.assumptions.clone(),
+                self.slice.blame.clone(),
+                Extent::Whole,
+            ),
+            TermTable::new(),
+        );
         let mut player = Player::new(&whole, &table, budget(scope, bounds));
         let replayed = player.play(script, Manner::Exact).or_else(|_| player.play(script, Manner::Adaptive));
         let replayed = replayed.map_err(|stray| {

@@ -9,7 +9,7 @@ use crate::conseqa::model::Model;
 use crate::conseqa::playback::{Manner, Move, Player, Stray, narrate};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::fact::{Assumptions, Owner};
-use crate::conseqa::system::slice::{Extent, Slice};
+use crate::conseqa::system::slice::{Blame, Extent, Slice};
 use crate::conseqa::system::value::TermTable;
 use crate::finding::Replay;
 use crate::finding::trace::{Bounds, Step, Trace};
@@ -22,14 +22,12 @@ pub fn replay(model: &Model, trace: &Trace) -> Result<Replay, CheckError> {
         Ok(goal) => goal,
         Err(why) => return Ok(Replay::Blocked { step: 0, reason: why.to_owned() }),
     };
-    let assumed = trace
-        .assumed
-        .iter()
-        .filter_map(|premise| Some((premise.kind, Owner::find(model, &premise.subject)?)));
-    let (slice, table) = (
-        Slice::new(&code, &goal, bounds_of(trace), Assumptions::Only(assumed.collect()), Extent::Whole),
-        TermTable::new(),
-    );
+    let assumed = trace.assumed.iter().flat_map(|premise| {
+        Owner::all(model)
+            .filter(|owner| owner.name(model) == premise.subject)
+            .map(|owner| (premise.kind, owner))
+    });
+    let assumptions = Assumptions::Only(assumed.collect());
     let ample = Bounds {
         requests: Bounds::MAX,
         crashes: Bounds::MAX,
@@ -37,23 +35,30 @@ pub fn replay(model: &Model, trace: &Trace) -> Result<Replay, CheckError> {
         keys: 1,
         ..Bounds::default()
     };
-    let mut player =
-        Player::new(&slice, &table, budget(Scope { requests: Bounds::MAX, faults: 2 * Bounds::MAX }, ample));
+    let budget = budget(Scope { requests: Bounds::MAX, faults: 2 * Bounds::MAX }, ample);
     let as_move = |step: &Step| Move {
         actor: step.actor.clone(),
         name: step.name.clone(),
         choices: step.choices.clone(),
     };
-    Ok(match player.play(&trace.steps.iter().map(as_move).collect::<Vec<_>>(), Manner::Adaptive) {
-        Ok(execution) => {
-            let told = narrate(&mut player.stepper, &execution);
-            Replay::Violates(Box::new(Trace {
-                obligation: finding.id,
-                key: finding.key,
-                smallest: trace.smallest,
-                ..told
-            }))
-        }
+    let script = trace.steps.iter().map(as_move).collect_vec();
+    let play = |blame| {
+        let slice = Slice::new(&code, &goal, bounds_of(trace), assumptions.clone(), blame, Extent::Whole);
+        let table = TermTable::new();
+        let mut player = Player::new(&slice, &table, budget);
+        player.play(&script, Manner::Adaptive).map(|execution| narrate(&mut player.stepper, &execution))
+    };
+    // The way to its own violation may lead past that of another culprit.
+    let own =
+        Owner::all(model).filter(|owner| goal.has_many_culprits() && owner.name(model) == trace.culprit);
+    let own = own.filter_map(|culprit| play(Blame::Only(culprit)).ok()).next();
+    Ok(match own.map_or_else(|| play(Blame::ALL), Ok) {
+        Ok(told) => Replay::Violates(Box::new(Trace {
+            obligation: finding.id,
+            key: finding.key,
+            smallest: trace.smallest,
+            ..told
+        })),
         Err(Some(Stray { step, reason })) => {
             Replay::Blocked { step, reason: reason + &renaming_caveat(model, trace) }
         }
@@ -64,7 +69,7 @@ pub fn replay(model: &Model, trace: &Trace) -> Result<Replay, CheckError> {
 /// A step is known by its id, so a renaming stops a trace just as a repair does.
 fn renaming_caveat(model: &Model, trace: &Trace) -> String {
     let anchors = trace.steps.iter().map(|step| &step.name.anchor).unique();
-    match anchors.filter(|anchor| Owner::find(model, anchor).is_none()).join(", ") {
+    match anchors.filter(|anchor| Owner::all(model).all(|owner| owner.name(model) != *anchor)).join(", ") {
         missing if missing.is_empty() => missing,
         missing => format!(". The model no longer has {missing}; after a mere renaming, the bug remains"),
     }

@@ -1,6 +1,7 @@
 //! From what a claim's searches found to an outcome and its evidence.
 
 use crate::check::{CheckError, Options, Unfinished};
+use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::goal::Goal;
 use crate::conseqa::system::step::Coverage;
 use crate::finding::trace::{Bounds, Trace};
@@ -11,8 +12,9 @@ use crate::finding::{Cutoff, Evidence, Finding, Outcome};
 pub struct Searched {
     pub coverage: Coverage,
     pub states: u64,
-    pub disproof: Option<Trace>,
-    pub conditional: Option<Trace>,
+    /// One trace for each culprit, as they were found.
+    pub disproofs: Vec<(Owner, Trace)>,
+    pub conditional: Vec<(Owner, Trace)>,
     /// By pass, what stopped a search within the options' bounds.
     pub cut: [Option<Cutoff>; 2],
     pub unfinished: Unfinished,
@@ -21,6 +23,11 @@ pub struct Searched {
 }
 
 impl Searched {
+    /// The disproofs first.
+    pub fn traces(&self) -> impl Iterator<Item = &(Owner, Trace)> {
+        self.disproofs.iter().chain(&self.conditional)
+    }
+
     pub fn cutoff(&self) -> Option<Cutoff> {
         self.cut[0].or(self.cut[1])
     }
@@ -45,11 +52,11 @@ pub fn judge(
     finding.finished = searched.cleared.or_else(|| searched.unfinished.largest_finished(options.bounds));
     let cutoff = searched.cutoff();
     let stands = searched.cut[0].is_none() || options.assume_worst;
-    let mention = searched.conditional.as_ref().filter(|_| !stands).map(|trace| trace.conclusion.clone());
-    let trace = searched.disproof.or(searched.conditional);
+    let trace = searched.traces().next().map(|(_, trace)| trace);
+    let mention = trace.map(|trace| &trace.conclusion);
     if finding.outcome == Outcome::Proven {
         if let Some(trace) = trace {
-            let (id, conclusion) = (&finding.id, trace.conclusion);
+            let (id, conclusion) = (&finding.id, &trace.conclusion);
             return Err(CheckError::Internal(format!(
                 "{id} is proven, but a trace violates it: {conclusion}"
             )));
@@ -60,7 +67,12 @@ pub fn judge(
         return Ok(());
     }
     match (trace.filter(|trace| stands || trace.assumed.is_empty()), cutoff) {
-        (Some(trace), _) => record(finding, trace, options.assume_worst),
+        (Some(trace), _) => {
+            let is_disproof = trace.assumed.is_empty() || options.assume_worst;
+            finding.outcome = if is_disproof { Outcome::Disproven } else { Outcome::Conditional };
+            finding.finished = None;
+            searched.traces().for_each(|(_, trace)| record(finding, trace.clone()));
+        }
         (None, Some(cutoff)) => {
             finding.outcome = Outcome::Incomplete;
             let so_far = finding.finished.map_or("No scope finished.".to_owned(), |bounds| {
@@ -95,22 +107,19 @@ pub fn judge(
     Ok(())
 }
 
-fn record(finding: &mut Finding, mut trace: Trace, assume_worst: bool) {
+fn record(finding: &mut Finding, mut trace: Trace) {
     (trace.obligation, trace.key) = (finding.id.clone(), finding.key.clone());
-    finding.outcome =
-        if trace.assumed.is_empty() || assume_worst { Outcome::Disproven } else { Outcome::Conditional };
-    finding.finished = None;
     finding
         .evidence
         .push(Evidence { subject: Some(trace.culprit.clone()), message: trace.conclusion.clone() });
     let premises = trace.assumed.iter().chain(&trace.declared);
-    finding.evidence.extend(
-        premises.map(|premise| Evidence {
-            subject: Some(premise.subject.clone()),
-            message: premise.text.clone(),
-        }),
-    );
-    if !trace.smallest {
+    for premise in premises {
+        let evidence = Evidence { subject: Some(premise.subject.clone()), message: premise.text.clone() };
+        if !finding.evidence.contains(&evidence) {
+            finding.evidence.push(evidence);
+        }
+    }
+    if !trace.smallest && finding.traces.is_empty() {
         finding
             .evidence
             .push(remark("A limit stopped a smaller search, so a smaller trace may exist.".to_owned()));

@@ -185,8 +185,13 @@ impl<'m> Judge<'m> {
         }
         let only = ids.iter().map(ClaimId::to_string).collect();
         let time_limit = self.time_left().min(self.options.time_limit / SHARES);
-        let mut options =
-            Options { only, time_limit, max_states: self.max_states.get(), ..self.options.clone() };
+        let mut options = Options {
+            only,
+            time_limit,
+            max_states: self.max_states.get(),
+            every_culprit: false,
+            ..self.options.clone()
+        };
         adjust(&mut options);
         let mut findings = check::check(model, &options)?.results;
         // `only` also selects the ids that merely contain one of these.

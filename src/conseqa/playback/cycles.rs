@@ -14,14 +14,17 @@ pub fn anomaly(words: &mut Wording<'_, '_>, cycle: &[Dependency], trace: &Trace)
         let [from, to] = steps.map(|step| trace.steps[step].actor.clone());
         let what = words.cell(dependency.row, dependency.slot);
         let (kind, explanation) = match dependency.kind {
-            DependencyKind::WriteWrite => ("write-write", format!("{to} overwrites {what}, which {from} wrote")),
+            DependencyKind::WriteWrite => {
+                ("write-write", format!("{to} overwrites {what}, which {from} wrote"))
+            }
             DependencyKind::WriteRead => ("write-read", format!("{to} sees {what} as {from} wrote it")),
             DependencyKind::ReadWrite => {
                 ("read-write", format!("{from} reads {what} without the change that {to} makes"))
             }
-            DependencyKind::Phantom => {
-                ("read-write", format!("{to} moves {what} into or out of a selector, and {from} does not see that"))
-            }
+            DependencyKind::Phantom => (
+                "read-write",
+                format!("{to} moves {what} into or out of a selector, and {from} does not see that"),
+            ),
         };
         Edge { from, to, kind: kind.to_owned(), explanation, steps }
     };

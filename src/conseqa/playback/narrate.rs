@@ -94,7 +94,9 @@ impl Narrator<'_, '_> {
             self.event(taken, &next, handler, *event);
         }
         let statement = match handler.code[pc].op {
-            Op::Statement { body, index } if matches!(kind, StepKind::Statement | StepKind::Wait | StepKind::Abort) => {
+            Op::Statement { body, index }
+                if matches!(kind, StepKind::Statement | StepKind::Wait | StepKind::Abort) =>
+            {
                 Some(&model[handler.bodies[body].id].statements[index])
             }
             _ => None,
@@ -293,7 +295,11 @@ impl Narrator<'_, '_> {
             }
             Happened::Waited { on, takes_snapshot } => {
                 let wait = self.waits(taken, on);
-                self.phrases.push(if takes_snapshot { format!("takes its snapshot, and {wait}") } else { wait });
+                self.phrases.push(if takes_snapshot {
+                    format!("takes its snapshot, and {wait}")
+                } else {
+                    wait
+                });
             }
             Happened::WentStale => {
                 self.phrases.push("loses its place in the pool, but runs on as a stale worker".to_owned())

@@ -207,7 +207,8 @@ impl<'s> Player<'s> {
 
     /// Whether the move is a read that the actor's last step, a lock, has taken along.
     fn ran_with_its_lock(&self, run: &Run, next: &Move) -> bool {
-        let is_own = |taken: &&Rc<Taken>| attempt_uid(taken).is_some_and(|uid| run.labels.get(uid) == next.actor);
+        let is_own =
+            |taken: &&Rc<Taken>| attempt_uid(taken).is_some_and(|uid| run.labels.get(uid) == next.actor);
         let Some(last) = run.steps.iter().rfind(is_own) else { return false };
         let (code, (job, pc)) = (self.stepper.code, place_of(last));
         let handler = &code.handlers[job.handler()];
@@ -240,7 +241,9 @@ impl<'s> Player<'s> {
             (StepKind::Recover, StepKind::Commit | StepKind::Transaction) if same_anchor => {
                 "runs the body of"
             }
-            (StepKind::Statement | StepKind::Wait | StepKind::Abort, StepKind::Transaction) if same_anchor => {
+            (StepKind::Statement | StepKind::Wait | StepKind::Abort, StepKind::Transaction)
+                if same_anchor =>
+            {
                 way = before.clone();
                 "takes one step, with nothing in between, for all of"
             }
@@ -249,7 +252,9 @@ impl<'s> Player<'s> {
             {
                 "meets no deadlock in"
             }
-            (StepKind::Wait, StepKind::Statement) if StepName { kind: wanted.kind, ..taken.clone() } == *wanted => {
+            (StepKind::Wait, StepKind::Statement)
+                if StepName { kind: wanted.kind, ..taken.clone() } == *wanted =>
+            {
                 way = before.clone();
                 "no longer waits for a lock in"
             }

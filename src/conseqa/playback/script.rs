@@ -136,8 +136,9 @@ pub fn step_name(code: &Code<'_>, handler: &Handler, pc: Pc, kind: StepKind) -> 
         (StepKind::Start, _) => (input.name.as_str(), schema, 1),
         (StepKind::Crash | StepKind::Stale, _) => (input.name.as_str(), None, 1),
         _ => {
-            let whole =
-                handler.body_at(pc).filter(|_| !matches!(kind, StepKind::Statement | StepKind::Wait | StepKind::Abort));
+            let whole = handler
+                .body_at(pc)
+                .filter(|_| !matches!(kind, StepKind::Statement | StepKind::Wait | StepKind::Abort));
             let pc = whole.map_or(pc, |body| body.commit);
             let (anchor, detail) = anchor_at(code, handler, pc);
             let alike = |&other: &Pc| {

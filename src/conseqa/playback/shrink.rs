@@ -42,7 +42,11 @@ impl Best {
             };
             let goes_on =
                 later.iter().any(|next| next.actor == dropped.actor && next.name.kind != StepKind::Crash);
-            if goes_on && !matches!(dropped.name.kind, StepKind::Stale | StepKind::Publish | StepKind::Effect | StepKind::Wait)
+            if goes_on
+                && !matches!(
+                    dropped.name.kind,
+                    StepKind::Stale | StepKind::Publish | StepKind::Effect | StepKind::Wait
+                )
             {
                 continue;
             }

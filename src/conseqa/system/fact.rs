@@ -23,14 +23,13 @@ impl Owner {
         self.declaration(model).0
     }
 
-    pub fn find(model: &Model, name: &str) -> Option<Self> {
+    pub fn all(model: &Model) -> impl Iterator<Item = Self> {
         (model.transaction_ids().map(Self::Transaction))
             .chain(model.effect_ids().map(Self::Effect))
             .chain(model.operation_ids().map(Self::Operation))
             .chain(model.input_ids().map(Self::Input))
             .chain(model.channel_ids().map(Self::Channel))
             .chain(model.pool_ids().map(Self::Pool))
-            .find(|owner| owner.name(model) == name)
     }
 
     pub fn origin(self, model: &Model) -> Origin {

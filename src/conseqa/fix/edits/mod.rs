@@ -124,7 +124,7 @@ impl Proposer<'_> {
             }
             Hazard::LostWork => [self.against_repeats(trace), self.redrive(trace)].concat(),
             Hazard::StaleReplay | Hazard::SplitOutcome | Hazard::Refused => self.against_repeats(trace),
-            Hazard::Error | Hazard::GaveUp | Hazard::Stuck => Vec::new(),
+            Hazard::LostUpdate | Hazard::Error | Hazard::GaveUp | Hazard::Stuck => Vec::new(),
         }
     }
 

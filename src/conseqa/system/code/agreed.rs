@@ -104,8 +104,10 @@ impl Agreed<'_> {
     /// Whether the work of two of them at `pc` can violate idempotency, with a culprit that `counts`.
     pub fn can_double(&self, pc: Pc, counts: impl Fn(Owner) -> bool) -> bool {
         let committed = self.handler.body_at(pc).filter(|body| body.commit == pc);
-        let writes = committed.is_some_and(|body| counts(Owner::Transaction(body.id)) && self.writes_can_differ(body));
-        let mut calls = self.handler.calls_at(pc).into_iter().filter(|call| counts(Owner::Effect(call.effect)));
+        let writes =
+            committed.is_some_and(|body| counts(Owner::Transaction(body.id)) && self.writes_can_differ(body));
+        let mut calls =
+            self.handler.calls_at(pc).into_iter().filter(|call| counts(Owner::Effect(call.effect)));
         (writes || calls.any(|call| self.call_can_double(call))) && self.repeats(pc)
     }
 

@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::conseqa::model::{CursorRule, EffectId, InputId, Isolation, ObjectId, SchemaId, StepId, TransactionId};
+use crate::conseqa::model::{
+    CursorRule, EffectId, InputId, Isolation, ObjectId, SchemaId, StepId, TransactionId,
+};
 use crate::conseqa::system::fact::{FactRef, Owner};
 use crate::conseqa::system::value::Value;
 

@@ -13,22 +13,30 @@ pub fn relate(tables: &[Table], statements: &mut [Statement]) {
         let may_appear = table.created || table.identity_changes;
         op.held = before.iter().flat_map(|earlier| &earlier.rows).any(|earlier| holds(table, earlier, op));
         op.joins_next = op.only_locks()
-            && after.first().and_then(|next| next.rows.as_ref()).is_some_and(|next| !next.locks() && same_rows(op, next));
-        op.remembers_miss = may_miss && (may_appear || !by_identity) && later().any(|next| next.object == op.object);
+            && after
+                .first()
+                .and_then(|next| next.rows.as_ref())
+                .is_some_and(|next| !next.locks() && same_rows(op, next));
+        op.remembers_miss =
+            may_miss && (may_appear || !by_identity) && later().any(|next| next.object == op.object);
         op.stops_at_miss = may_miss
             && by_identity
             && (may_appear || table.deleted)
             && matches!(op.action, RowAction::Lock { .. } | RowAction::Update)
             && later().any(|next| !same_rows(op, next))
             && !later().any(|next| {
-                next.object == op.object && next.insert.is_some() || next.guard.is_some() && same_rows(op, next)
+                next.object == op.object && next.insert.is_some()
+                    || next.guard.is_some() && same_rows(op, next)
             });
     }
 }
 
 fn same_rows(one: &RowOp, other: &RowOp) -> bool {
     let within = |a: &RowOp, b: &RowOp| a.selector.iter().all(|part| b.selector.contains(part));
-    one.object == other.object && !matches!(other.action, RowAction::Insert) && within(one, other) && within(other, one)
+    one.object == other.object
+        && !matches!(other.action, RowAction::Insert)
+        && within(one, other)
+        && within(other, one)
 }
 
 /// Whether every row that `later` can find is one that `earlier` has locked exclusively.

@@ -52,7 +52,19 @@ impl Lowering<'_> {
         let positions =
             positions.map(|order| (self.leaves(&order.key), self.leaves(&order.position)[0])).collect();
         let commit = self.push(Op::Commit { body }, step);
-        Body { id, first, commit, rejected: None, key, isolation: transaction.isolation.value, exposed_by: None, exposed_if_weak: Vec::new(), statements, exports, positions }
+        Body {
+            id,
+            first,
+            commit,
+            rejected: None,
+            key,
+            isolation: transaction.isolation.value,
+            exposed_by: None,
+            exposed_if_weak: Vec::new(),
+            statements,
+            exports,
+            positions,
+        }
     }
 
     fn statement(&mut self, at: At, kind: &StatementKind) -> Statement {

@@ -17,8 +17,7 @@ impl Waits {
     pub fn new(model: &Model, handlers: &[Handler]) -> Self {
         let groups = [false, true].map(|weak| {
             let bodies = handlers.iter().flat_map(Handler::viable_bodies);
-            let mut graph =
-                DiGraphMap::<ObjectId, ()>::from_edges(bodies.flat_map(|body| edges(body, weak)));
+            let mut graph = DiGraphMap::<ObjectId, ()>::from_edges(bodies.flat_map(|body| edges(body, weak)));
             model.object_ids().for_each(|object| _ = graph.add_node(object));
             let mut groups = vec![0; model.objects.len()];
             for (number, members) in tarjan_scc(&graph).iter().enumerate() {
@@ -32,8 +31,7 @@ impl Waits {
     /// The objects that the body can hold or wait for as part of a deadlock.
     pub fn contested(&self, body: &Body, weak: bool) -> Vec<ObjectId> {
         let groups = &self.groups[usize::from(weak)];
-        let within =
-            edges(body, weak).into_iter().filter(|(a, b)| groups[a.index()] == groups[b.index()]);
+        let within = edges(body, weak).into_iter().filter(|(a, b)| groups[a.index()] == groups[b.index()]);
         within.flat_map(<[ObjectId; 2]>::from).unique().collect()
     }
 }

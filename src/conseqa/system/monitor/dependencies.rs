@@ -39,7 +39,12 @@ pub fn between(step: &mut Stepper<'_>, history: &[Execution<'_>]) -> Step<Vec<Ed
             let shared = own.map(|own| written_by_both(step, own, change)).unwrap_or_default();
             for (own, &slot) in itertools::iproduct!(own.filter(|_| a < b), &shared) {
                 let lost = missed(step, other, a, own, slot)?;
-                edges.push(edge(DependencyKind::WriteWrite, Some(slot), written_at(one, own, Some(slot)), !lost));
+                edges.push(edge(
+                    DependencyKind::WriteWrite,
+                    Some(slot),
+                    written_at(one, own, Some(slot)),
+                    !lost,
+                ));
             }
             for (op, logged) in one.statements() {
                 let Some(slot) = affected(step, op, logged, change)? else { continue };
@@ -48,7 +53,12 @@ pub fn between(step: &mut Stepper<'_>, history: &[Execution<'_>]) -> Step<Vec<Ed
                     Some(_) => DependencyKind::ReadWrite,
                     None => DependencyKind::Phantom,
                 };
-                edges.push(edge(kind, slot, logged.clock.index(), slot.is_none_or(|slot| !shared.contains(&slot))));
+                edges.push(edge(
+                    kind,
+                    slot,
+                    logged.clock.index(),
+                    slot.is_none_or(|slot| !shared.contains(&slot)),
+                ));
             }
         }
     }
@@ -66,9 +76,16 @@ fn written_by_both(step: &mut Stepper<'_>, one: &Change, other: &Change) -> Vec<
 }
 
 /// Whether the execution read the slot without the change that the commit at `place` made to it.
-fn missed(step: &mut Stepper<'_>, reader: &Execution<'_>, place: usize, change: &Change, slot: usize) -> Step<bool> {
+fn missed(
+    step: &mut Stepper<'_>,
+    reader: &Execution<'_>,
+    place: usize,
+    change: &Change,
+    slot: usize,
+) -> Step<bool> {
     for (op, logged) in reader.statements().filter(|(_, logged)| logged.seen.index() <= place) {
-        let reads = matches!(&op.action, RowAction::Read { slots, .. } if slots.iter().any(|read| read.0 == slot));
+        let reads =
+            matches!(&op.action, RowAction::Read { slots, .. } if slots.iter().any(|read| read.0 == slot));
         if reads && affected(step, op, logged, change)?.is_some() {
             return Ok(true);
         }

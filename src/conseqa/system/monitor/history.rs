@@ -61,7 +61,11 @@ pub fn record<'s>(step: &mut Stepper<'s>, event: Event) -> Option<Vec<Execution<
         let handler = &step.code.handlers[handler.index()];
         let (log, changes) = (step.terms.records::<LoggedOp>(log), step.terms.records(changes));
         let writes = log.iter().filter_map(|logged| {
-            Some((handler.row_op_at(logged.pc.index())?, step.terms.records(logged.wrote), logged.clock.index()))
+            Some((
+                handler.row_op_at(logged.pc.index())?,
+                step.terms.records(logged.wrote),
+                logged.clock.index(),
+            ))
         });
         let writes = writes.collect();
         Execution { handler, body: &handler.bodies[body.index()], log, writes, changes, clock: clock.index() }
@@ -117,7 +121,8 @@ fn same_at_end(step: &mut Stepper<'_>, id: RowId, serial: &Rows, actual: &Rows) 
 fn run_alone(step: &mut Stepper<'_>, execution: &Execution<'_>, rows: &Rows) -> Step<Option<Rows>> {
     let mut writes = SmallVec::new();
     for (op, logged) in execution.statements() {
-        let plan = step.plan(View { writes: &writes, before: rows, is_snapshot: false }, op, logged.operands)?;
+        let plan =
+            step.plan(View { writes: &writes, before: rows, is_snapshot: false }, op, logged.operands)?;
         if plan.status != Status::Done || plan.observed != logged.observed {
             return Ok(None);
         }

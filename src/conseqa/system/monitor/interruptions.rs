@@ -38,7 +38,9 @@ pub fn watch(slice: &mut Slice<'_>, subjects: &[HandlerId]) {
     slice.key_by_message(subjects);
     slice.watch_steps(subjects, |handler, pc| {
         handler.work_at(pc).is_some()
-            || handler.body_at(pc).is_some_and(|body| body.first == pc || body.has_guard() || body.can_collide())
+            || handler
+                .body_at(pc)
+                .is_some_and(|body| body.first == pc || body.has_guard() || body.can_collide())
     });
     for &id in subjects {
         let handler = &slice.code.handlers[id];

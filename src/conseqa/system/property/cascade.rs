@@ -22,8 +22,11 @@ pub fn watch(slice: &mut Slice<'_>, subjects: &[HandlerId]) {
     let mut risky: BTreeMap<HandlerId, Vec<Pc>> = BTreeMap::new();
     for (&id, agreed) in &reached {
         let handler = &code.handlers[id];
-        let doubles =
-            |&pc: &Pc| agreed.as_ref().map_or(handler.work_at(pc).is_some(), |it| it.can_double(pc, |culprit| slice.blames(culprit)));
+        let doubles = |&pc: &Pc| {
+            agreed.as_ref().map_or(handler.work_at(pc).is_some(), |it| {
+                it.can_double(pc, |culprit| slice.blames(culprit))
+            })
+        };
         let (pcs, contests) =
             (handler.pcs().filter(doubles).collect_vec(), rivals::blamed_contests(slice, id, Arms::Final));
         let parts = |agreed: &Agreed<'_>| contests.iter().any(|contest| agreed.can_part(contest.decision));

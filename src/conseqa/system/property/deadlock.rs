@@ -54,9 +54,14 @@ impl Property for Deadlock {
         let Event::Deadlocked { cycle } = event else { return Ok(()) };
         let body = step.handler().body_at(step.world.attempts[step.me].pc());
         if body.is_some_and(|body| step.code.model[body.id].data_model == Some(self.0)) {
-            step.violate(Owner::DataModel(self.0), None, Detail::Deadlock(cycle), |Parties { members, .. }| {
-                format!("Deadlock: {members} each hold a lock that another of them waits for.")
-            });
+            step.violate(
+                Owner::DataModel(self.0),
+                None,
+                Detail::Deadlock(cycle),
+                |Parties { members, .. }| {
+                    format!("Deadlock: {members} each hold a lock that another of them waits for.")
+                },
+            );
         }
         Ok(())
     }

@@ -67,7 +67,9 @@ impl Property for Idempotency {
             let class = step.class_of(step.my_job());
             rivals::join_class(step, class);
         } else if let Some(work) = rivals::work_done(step, event) {
-            if step.slice.blames(work.1) && let Some((forbidden, with)) = rule_for(step, event) {
+            if step.slice.blames(work.1)
+                && let Some((forbidden, with)) = rule_for(step, event)
+            {
                 compare(step, work, forbidden, with);
             }
             rivals::count_work(step, work);

@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use crate::conseqa::model::{Model, OperationId};
 use crate::conseqa::system::code::Code;
-use crate::conseqa::system::code::ir::{Derivation, Guard, Handler, HandlerId, Leaf, Pc, Produced, RowAction, RowOp};
+use crate::conseqa::system::code::ir::{
+    Derivation, Guard, Handler, HandlerId, Leaf, Pc, Produced, RowAction, RowOp,
+};
 use crate::conseqa::system::event::{Detail, Event, Parties};
 use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::goal::{Goal, HazardClaim, Notes, Property, Touches};
@@ -39,7 +41,11 @@ impl Property for LostUpdate {
         Some(HazardClaim {
             kind: Hazard::LostUpdate,
             subject: Owner::Operation(self.0),
-            text: |name| format!("{name} never writes back a value that has changed since an earlier transaction read it."),
+            text: |name| {
+                format!(
+                    "{name} never writes back a value that has changed since an earlier transaction read it."
+                )
+            },
         })
     }
 
@@ -52,7 +58,8 @@ impl Property for LostUpdate {
             let handler = &slice.code.handlers[id];
             slice.parts[id].named = true;
             for back in write_backs(handler) {
-                let (op, body) = handler.row_op_at(back.write).zip(handler.body_at(back.write)).expect("it writes");
+                let (op, body) =
+                    handler.row_op_at(back.write).zip(handler.body_at(back.write)).expect("it writes");
                 if slice.blames(Owner::Transaction(body.id)) {
                     slice.parts[id].watched[body.commit] = true;
                     slice.watch_writers(op.object, |slot| slot == back.slot);
@@ -85,7 +92,12 @@ impl Property for LostUpdate {
                 let memo = step.terms.records::<Loaded>(step.world.attempts[step.me].memo);
                 if let Some(lost) = memo.iter().find(|loaded| loaded.erased.is_true()) {
                     let culprit = Owner::Transaction(step.handler().bodies[body].id);
-                    step.violate(culprit, Some(lost.changed), Detail::Erased(lost.row, lost.slot.index()), sentence);
+                    step.violate(
+                        culprit,
+                        Some(lost.changed),
+                        Detail::Erased(lost.row, lost.slot.index()),
+                        sentence,
+                    );
                 }
                 tell_readers(step, changes);
             }
@@ -107,10 +119,13 @@ fn write_backs(handler: &Handler) -> Vec<WriteBack> {
     let unguarded = |op: &&RowOp| matches!(op.guard, None | Some(Guard::Exists));
     let mut found = Vec::new();
     for write in handler.pcs() {
-        let (Some(op), Some(body)) = (handler.row_op_at(write).filter(unguarded), handler.body_at(write)) else {
+        let (Some(op), Some(body)) = (handler.row_op_at(write).filter(unguarded), handler.body_at(write))
+        else {
             continue;
         };
-        for (values, field) in op.assign.iter().flat_map(|values| values.fields.iter().map(move |it| (values, it))) {
+        for (values, field) in
+            op.assign.iter().flat_map(|values| values.fields.iter().map(move |it| (values, it)))
+        {
             let sources = sources(handler, values, field);
             let is_source = |&pc: &Pc| match handler.row_op_at(pc) {
                 Some(RowOp { object, action: RowAction::Read { register, .. }, .. }) => {
@@ -156,7 +171,9 @@ fn load(step: &mut Stepper<'_>, pc: Pc, operands: Operands, rows: Value) {
     for back in step.part().write_backs.iter().filter(|back| back.reads.contains(&pc)) {
         let rows = step.terms.records::<Matched>(rows);
         let missing = step.identity_of(op.object, operands.pattern).filter(|_| rows.is_empty());
-        for found in rows.iter().copied().chain(missing.map(|identity| Matched { identity, row: Value::ABSENT })) {
+        for found in
+            rows.iter().copied().chain(missing.map(|identity| Matched { identity, row: Value::ABSENT }))
+        {
             let loaded = Loaded {
                 row: RowId::new(op.object, found.identity),
                 slot: Value::number(back.slot),
@@ -177,8 +194,10 @@ fn write_back(step: &mut Stepper<'_>, pc: Pc, rows: Value) {
         for found in step.terms.records::<Matched>(rows) {
             let cell = (RowId::new(op.object, found.identity), Value::number(back.slot));
             let memo = step.terms.records::<Loaded>(step.world.attempts[step.me].memo).iter();
-            let latest = memo.rev().find(|it| (it.row, it.slot) == cell && back.reads.contains(&it.pc.index()));
-            let Some(&latest) = latest.filter(|it| it.pc.index() < body.first && !it.changed.is_none()) else {
+            let latest =
+                memo.rev().find(|it| (it.row, it.slot) == cell && back.reads.contains(&it.pc.index()));
+            let Some(&latest) = latest.filter(|it| it.pc.index() < body.first && !it.changed.is_none())
+            else {
                 continue;
             };
             if step.terms.parts(found.row)[back.slot] != latest.value {

@@ -29,7 +29,8 @@ const HAZARDS: &[fn(&Model) -> Vec<Goal>] = &[
     refused::all,
     lost_work::all,
     stale_replay::all,
-    split_outcome::all, lost_update::all,
+    split_outcome::all,
+    lost_update::all,
 ];
 
 /// In report order.

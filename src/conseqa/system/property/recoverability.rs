@@ -38,7 +38,8 @@ impl Property for Recoverability {
     fn can_violate(&self, slice: &Slice<'_>, subjects: &[HandlerId]) -> bool {
         subjects.iter().any(|&id| {
             let handler = &slice.code.handlers[id];
-            slice.blames(Owner::Input(self.input)) && (!handler.can_finish() || self.guaranteed && can_be_dropped(slice, id))
+            slice.blames(Owner::Input(self.input))
+                && (!handler.can_finish() || self.guaranteed && can_be_dropped(slice, id))
                 || slice
                     .agreed(id, slice.code.whole_payload(id))
                     .is_none_or(|agreed| can_resume_badly(slice, handler, &agreed))
@@ -66,7 +67,10 @@ impl Property for Recoverability {
                 let handler = step.handler_of(attempt);
                 if how == Ending::Abandoned && !handler.can_finish() {
                     step.violate(Owner::Input(handler.input), None, Detail::None, always_abandons);
-                } else if self.guaranteed && step.slice.blames(Owner::Input(self.input)) && nothing_redrives(step, attempt) {
+                } else if self.guaranteed
+                    && step.slice.blames(Owner::Input(self.input))
+                    && nothing_redrives(step, attempt)
+                {
                     step.violate(Owner::Input(handler.input), None, Detail::None, not_redriven);
                 }
             }
@@ -143,8 +147,11 @@ fn can_be_dropped(slice: &Slice<'_>, id: HandlerId) -> bool {
 
 /// Whether a second attempt at one payload can fail, or write something else, where the first committed.
 fn can_resume_badly(slice: &Slice<'_>, handler: &Handler, agreed: &Agreed<'_>) -> bool {
-    let repeats = |body: &&Body| !slice.recovers_for_its_message(body) && slice.blames(Owner::Transaction(body.id));
+    let repeats =
+        |body: &&Body| !slice.recovers_for_its_message(body) && slice.blames(Owner::Transaction(body.id));
     handler.viable_bodies().filter(repeats).any(|body| {
-        body.has_guard() || body.can_collide() || agreed.writes_can_differ(body) && agreed.repeats(body.commit)
+        body.has_guard()
+            || body.can_collide()
+            || agreed.writes_can_differ(body) && agreed.repeats(body.commit)
     })
 }

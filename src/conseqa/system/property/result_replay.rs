@@ -51,7 +51,9 @@ impl Property for ResultReplay {
     fn watch(&self, slice: &mut Slice<'_>, subjects: &[HandlerId]) {
         slice.key_by(subjects, &self.key);
         let collides = |handler: &Handler, pc| handler.row_op_at(pc).is_some_and(|op| op.collides);
-        slice.watch_steps(subjects, |handler, pc| matches!(handler.code[pc].op, Op::Return { .. }) || collides(handler, pc));
+        slice.watch_steps(subjects, |handler, pc| {
+            matches!(handler.code[pc].op, Op::Return { .. }) || collides(handler, pc)
+        });
         // A refusal counts only after the answer.
         slice.touches.ordered |= colliding(slice.code, subjects).next().is_some();
         slice.need_vars(slice.code.names.reply(self.input));
@@ -85,7 +87,9 @@ impl Property for ResultReplay {
     fn observe(&self, step: &mut Stepper<'_>, event: Event) -> Step {
         if let Event::Rejected { body, by_guard: false, .. } = event {
             let (key, culprit) = (answers_key(step), Owner::Transaction(step.handler().bodies[body].id));
-            if let Some(ok) = step.recall::<Answer>(key).iter().find(|earlier| earlier.variant == Value::number(0)) {
+            if let Some(ok) =
+                step.recall::<Answer>(key).iter().find(|earlier| earlier.variant == Value::number(0))
+            {
                 step.violate(culprit, Some(ok.clock), Detail::None, refused_after_ok);
             }
         }
@@ -117,7 +121,9 @@ fn answers_key(step: &mut Stepper<'_>) -> Value {
 }
 
 fn refused_after_ok(Parties { first, second, culprit, .. }: &Parties<'_>) -> String {
-    format!("{first} answers a request with ok, and then {second} refuses it, since {culprit} meets a row that exists.")
+    format!(
+        "{first} answers a request with ok, and then {second} refuses it, since {culprit} meets a row that exists."
+    )
 }
 
 fn sentence(Parties { first, second, .. }: &Parties<'_>) -> String {

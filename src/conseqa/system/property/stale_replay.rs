@@ -61,8 +61,8 @@ impl Property for StaleReplay {
             for (index, body) in bodies.filter(|(_, body)| body.id == self.0) {
                 slice.watch_writes(id, index);
                 for op in body.row_ops().filter(|op| op.writes()) {
- slice.watch_writers(op.object, |slot| op.creates_or_deletes() || op.assigns(slot));
-}
+                    slice.watch_writers(op.object, |slot| op.creates_or_deletes() || op.assigns(slot));
+                }
             }
         }
     }

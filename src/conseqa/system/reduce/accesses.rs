@@ -128,7 +128,8 @@ impl<'a> Accesses<'a> {
         match &self.handler.code[pc].op {
             Op::Statement { body, .. } | Op::Commit { body } => {
                 let (index, body) = (*body, &self.handler.bodies[*body]);
-                let one_step = self.part.hollow[index] || body.may_be_serializable() && body.exposed_by.is_none();
+                let one_step =
+                    self.part.hollow[index] || body.may_be_serializable() && body.exposed_by.is_none();
                 let joined = self.handler.row_op_at(pc).is_some_and(|op| op.joins_next);
                 let last = if pc == body.first && one_step { body.commit } else { pc + usize::from(joined) };
                 (pc..=last).for_each(|pc| self.within_body(index, body, pc, &mut touch));
@@ -217,7 +218,8 @@ impl<'a> Accesses<'a> {
         }
         if pc == body.commit {
             self.release(body, touch);
-            live.filter(|op| op.writes()).for_each(|op| touch.now.add(Space::rows(op.object), self.row_key(op), true));
+            live.filter(|op| op.writes())
+                .for_each(|op| touch.now.add(Space::rows(op.object), self.row_key(op), true));
             let racing = matches!(body.key, CommitKey::Payload) && self.slice.assumptions.any();
             let keyed = if racing { &mut touch.now } else { &mut touch.also };
             commit_key.into_iter().for_each(|key| keyed.add(Space::commits(body.id), key, true));

@@ -54,9 +54,8 @@ impl FootprintTable {
             .members
             .iter()
             .flat_map(|&id| code.handlers[id].bodies.iter().zip(&slice.parts[id].contested));
-        let aborts = bodies.any(|(body, &contested)| {
-            contested || body.may_take_snapshot(slice.assumptions.any())
-        });
+        let aborts =
+            bodies.any(|(body, &contested)| contested || body.may_take_snapshot(slice.assumptions.any()));
         let subjects = slice.members.iter().filter(|&&id| slice.parts[id].subject);
         let abandons =
             subjects.flat_map(|&id| &code.handlers[id].code).any(|instr| matches!(instr.op, Op::Abandon));

@@ -220,8 +220,7 @@ impl<'c> Slice<'c> {
     pub fn can_abort_at(&self, handler: HandlerId, pc: Pc) -> bool {
         let code = &self.code.handlers[handler];
         let Op::Statement { body, .. } = code.code[pc].op else { return false };
-        self.parts[handler].contested[body]
-            || code.bodies[body].may_take_snapshot(self.assumptions.any())
+        self.parts[handler].contested[body] || code.bodies[body].may_take_snapshot(self.assumptions.any())
     }
 
     /// Whether some unspecified fact holds attempts back without any step coming up against it.

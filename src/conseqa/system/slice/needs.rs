@@ -169,7 +169,9 @@ impl<'c> Slice<'c> {
                 RowAction::Read { slots, .. } => slots.iter().any(|(_, var)| self.is_live(*var)),
                 _ => false,
             };
-            let can_stop = op.guard.is_some() || op.stops_at_miss || can_stop(code.table(op.object).identity_changes, op);
+            let can_stop = op.guard.is_some()
+                || op.stops_at_miss
+                || can_stop(code.table(op.object).identity_changes, op);
             let can_abort = op.locks() && (snapshot || self.parts[id].contested[index]);
             if read_live || can_stop || can_abort || code.may_resolve_identity(id, op) {
                 self.need_object(op.object);
@@ -181,7 +183,9 @@ impl<'c> Slice<'c> {
         // A lock on anything keeps others away from all that the body touches, and so does a serializable turn.
         self.parts[id].hollow[index] = !body.row_ops().any(|op| self.has_object(op.object));
         if !self.parts[id].hollow[index] {
-            body.row_ops().filter(|op| op.locks() || body.may_be_exposed(assuming)).for_each(|op| self.need_object(op.object));
+            body.row_ops()
+                .filter(|op| op.locks() || body.may_be_exposed(assuming))
+                .for_each(|op| self.need_object(op.object));
         }
         for op in body.row_ops() {
             if self.has_object(op.object) {

@@ -43,9 +43,11 @@ impl Stepper<'_> {
     /// The attempts that hold a lock in the way of a statement. To create a row, it waits only for a write.
     pub(super) fn blockers(&mut self, attempt: usize, op: &RowOp, plan: &Plan) -> Blockers {
         let (wanted, mut blockers) = (wanted(op, plan), Blockers::new());
-        for holder in (0..self.world.attempts.len()).filter(|&holder| holder != attempt && !wanted.is_empty()) {
+        for holder in (0..self.world.attempts.len()).filter(|&holder| holder != attempt && !wanted.is_empty())
+        {
             let open = self.world.attempts[holder].transaction;
-            let (locks, writes) = (self.terms.records::<Lock>(open.locks), self.terms.records::<Write>(open.writes));
+            let (locks, writes) =
+                (self.terms.records::<Lock>(open.locks), self.terms.records::<Write>(open.writes));
             let in_the_way = |lock: &&Lock| {
                 let written = writes.iter().any(|write| write.id == lock.id);
                 (lock.exclusive.is_true() || op.exclusive())

@@ -25,7 +25,11 @@ pub struct Prospect {
 impl<'s> Stepper<'s> {
     fn view(&mut self, attempt: usize) -> View<'s> {
         let open = self.world.attempts[attempt].transaction;
-        View { writes: self.terms.records(open.writes), before: self.terms.records(open.before), is_snapshot: true }
+        View {
+            writes: self.terms.records(open.writes),
+            before: self.terms.records(open.before),
+            is_snapshot: true,
+        }
     }
 
     pub(super) fn prospect(&mut self, attempt: usize, op: &RowOp) -> Step<Prospect> {
@@ -104,7 +108,7 @@ impl<'s> Stepper<'s> {
             blockers.iter().for_each(|wait| self.leave_trace(wait.attempt.index()));
             return self.emit(Event::Waited { on: blockers[0], takes_snapshot });
         }
-        let can_deadlock = self.world.attempts[self.me].pc() != body.first;
+        let can_deadlock = !self.open().locks.is_none() && self.world.attempts[self.me].pc() != body.first;
         let Some(cycle) = (if can_deadlock { self.find_deadlock(blockers)? } else { None }) else {
             return blocked(Obstacle::Lock(Owner::Transaction(body.id)));
         };
@@ -126,7 +130,9 @@ impl<'s> Stepper<'s> {
             return blocked(Obstacle::DuplicateInsert(owner));
         }
         // Values that are unspecified may hold a generated id, which does not collide.
-        if let Some(values) = op.insert.as_ref().or(op.assign.as_ref()).filter(|it| !by_guard && it.roots.is_none()) {
+        if let Some(values) =
+            op.insert.as_ref().or(op.assign.as_ref()).filter(|it| !by_guard && it.roots.is_none())
+        {
             self.assume(FactRef::new(PremiseKind::DuplicateInsert, owner, values.fact.origin))?;
         }
         let arm = body.rejected.filter(|_| by_guard);
@@ -172,7 +178,9 @@ impl<'s> Stepper<'s> {
                 operands,
                 observed: plan.observed,
                 matched: Value::bool(!plan.matched.is_empty()),
-                wrote: self.terms.list(&plan.writes.iter().map(|write| write.id).collect::<SmallVec<[_; 2]>>()),
+                wrote: self
+                    .terms
+                    .list(&plan.writes.iter().map(|write| write.id).collect::<SmallVec<[_; 2]>>()),
                 seen,
                 clock: self.clock(),
             };

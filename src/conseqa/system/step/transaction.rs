@@ -98,7 +98,9 @@ impl Stepper<'_> {
             _ if self.part().hollow[index] => Level::OneStep,
             Isolation::ReadCommitted => Level::ReadCommitted,
             Isolation::Snapshot => Level::Snapshot,
-            Isolation::Unspecified if self.goes_badly(self.isolation_of(body.id), "runs with weak isolation")? => {
+            Isolation::Unspecified
+                if self.goes_badly(self.isolation_of(body.id), "runs with weak isolation")? =>
+            {
                 Level::ReadCommitted
             }
             Isolation::Serializable | Isolation::Unspecified => self.begin_serializable(body)?,
@@ -113,7 +115,9 @@ impl Stepper<'_> {
     /// It waits for the open serializable transactions with which it shares an object. It holds nothing yet,
     /// so this wait is never part of a deadlock.
     fn begin_serializable(&mut self, body: &Body) -> Step<Level> {
-        for other in (0..self.world.attempts.len()).filter(|&at| self.world.attempts[at].flags.has(Flags::SERIAL)) {
+        for other in
+            (0..self.world.attempts.len()).filter(|&at| self.world.attempts[at].flags.has(Flags::SERIAL))
+        {
             let open = self.handler_of(other).body_at(self.world.attempts[other].pc());
             let mut theirs = open.into_iter().flat_map(Body::row_ops);
             if let Some(shared) = theirs.find(|theirs| body.row_ops().any(|op| op.object == theirs.object)) {
@@ -133,7 +137,8 @@ impl Stepper<'_> {
         for &other in &body.exposed_if_weak {
             let fact = self.isolation_of(other);
             if self.may_assume(fact) {
-                let weak = self.flip(|me| format!("{} runs beside weaker isolation", me.code.model[body.id].name))?;
+                let weak =
+                    self.flip(|me| format!("{} runs beside weaker isolation", me.code.model[body.id].name))?;
                 return if weak { self.assume(fact).map(|()| true) } else { Ok(false) };
             }
         }
