@@ -58,7 +58,7 @@ pub fn for_hazard(model: &Model, hazard: Hazard, subject: &str) -> Rule {
     let named = model.operation_ids().filter(|&operation| model[operation].name == subject);
     match hazard {
         Hazard::Error | Hazard::GaveUp | Hazard::Stuck => unreachable!("only a sketch has this hazard"),
-        Hazard::LostUpdate => Rule::Untestable,
+        Hazard::LostUpdate => Rule::Untestable { reason: "a run does not show what a write was computed from".into() },
         Hazard::Deadlock => Rule::Deadlock,
         Hazard::Refused => Rule::Refused { transaction: subject.into() },
         Hazard::StaleReplay => Rule::StaleReplay { transaction: subject.into() },

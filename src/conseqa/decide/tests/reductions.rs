@@ -13,8 +13,17 @@ use crate::conseqa::generate::{model, parse, tree};
 use crate::conseqa::model::Model;
 use crate::conseqa::prove::tests::attack::{in_parallel, save, seeds_from_environment};
 use crate::conseqa::prove::tests::fixtures;
-use crate::finding::trace::Bounds;
+use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{Finding, Outcome};
+
+/// The verdict, and the culprit and size of each trace.
+fn causes(finding: &Finding) -> String {
+    let cause = |trace: &Trace| {
+        let (size, how) = (trace.bounds, finding.outcome_of(trace).word());
+        format!("{} {how} {}/{}", trace.culprit, size.requests, size.crashes + size.duplicates)
+    };
+    format!("{} [{}]", verdict(finding), finding.traces.iter().map(cause).sorted().join(", "))
+}
 
 /// The states of the plain and the reduced search, for each verdict that both reached.
 fn compare(model: &Model, bounds: Bounds, max_states: u64) -> Result<Vec<(u64, u64)>, String> {
@@ -29,7 +38,8 @@ fn compare(model: &Model, bounds: Bounds, max_states: u64) -> Result<Vec<(u64, u
     };
     let mut counts = Vec::new();
     for (plain, reduced) in run(false)?.iter().zip(&run(true)?).filter(|(_, reduced)| finished(reduced)) {
-        let (a, b) = (verdict(plain), verdict(reduced));
+        let whole = !plain.cut_short && !reduced.cut_short;
+        let (a, b) = if whole { (causes(plain), causes(reduced)) } else { (verdict(plain), verdict(reduced)) };
         if finished(plain) && a == b {
             counts.push((plain.states, reduced.states));
         } else if finished(plain) || plain.trace().is_some() && plain.outcome > reduced.outcome {
