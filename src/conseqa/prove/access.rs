@@ -1,5 +1,7 @@
 //! What each statement reads and writes, and which accesses conflict.
 
+use itertools::Itertools;
+
 use super::premise::Premise;
 use super::same::{canonical, same_operand};
 use crate::conseqa::model::{
@@ -34,7 +36,7 @@ impl Fields {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     Read,
-    /// The changing fields that a statement other than `read` selects by.
+    /// Which rows a statement other than `read` finds: that they exist, and the changing fields of its selector.
     Select,
     Write,
 }
@@ -111,7 +113,8 @@ impl<'m> Accesses<'m> {
         if let (StatementKind::Read { .. }, Some(Fields::Listed(fields))) = (statement, &mut read) {
             fields.append(&mut selected);
         }
-        let is_select = !selected.is_empty() && !matches!(statement, StatementKind::Read { .. });
+        let finds_rows = !matches!(statement, StatementKind::Read { .. }) && !creates_rows(statement);
+        let is_select = finds_rows && !(selected.is_empty() && Premise::ExistenceIsRead.holds(false));
         let found = [
             (Mode::Read, read),
             (Mode::Select, is_select.then_some(Fields::Listed(selected))),
@@ -136,6 +139,21 @@ impl<'m> Accesses<'m> {
         self.on(object).iter().any(|access| matches!(access.statement, StatementKind::Delete { .. }))
     }
 
+    pub fn is_created(&self, object: ObjectId) -> bool {
+        self.on(object).iter().any(|access| creates_rows(access.statement))
+    }
+
+    /// Whether one transaction both deletes and creates rows of the object.
+    pub fn is_replaced(&self, object: ObjectId) -> bool {
+        let mut deletes =
+            self.on(object).iter().filter(|access| matches!(access.statement, StatementKind::Delete { .. }));
+        deletes.any(|delete| {
+            self.on(object)
+                .iter()
+                .any(|other| other.transaction == delete.transaction && creates_rows(other.statement))
+        })
+    }
+
     /// For two accesses to one object.
     pub fn conflict(&self, one: &Access, other: &Access) -> bool {
         (one.mode == Mode::Write || other.mode == Mode::Write)
@@ -144,7 +162,7 @@ impl<'m> Accesses<'m> {
     }
 
     /// Equal references prove nothing, since two executions give them different values.
-    fn are_disjoint(&self, one: &Access, other: &Access) -> bool {
+    pub fn are_disjoint(&self, one: &Access, other: &Access) -> bool {
         self.literals(one).any(|(field, literal)| {
             self.literals(other).any(|(other_field, other_literal)| {
                 field == other_field
@@ -181,6 +199,12 @@ impl<'m> Accesses<'m> {
         })
     }
 
+    /// Whether the selector is pinned, and asks for nothing else.
+    pub fn is_by_identity_alone(&self, selector: &[Comparison], object: ObjectId) -> bool {
+        let selected = self.fields_of(selector, object).into_iter().sorted();
+        self.is_pinned(selector, object) && selected.eq(self.identity(object).sorted().dedup())
+    }
+
     /// Whether every equality of `wide` is also one of `narrow`, within one transaction.
     pub fn includes(&self, wide: &[Comparison], narrow: &[Comparison], object: ObjectId) -> bool {
         wide.iter().all(|one| {
@@ -206,6 +230,29 @@ pub fn keyword(model: &Model, statement: &StatementKind) -> &'static str {
 
 pub fn creates_rows(statement: &StatementKind) -> bool {
     matches!(statement, StatementKind::Insert { .. } | StatementKind::Upsert { .. })
+}
+
+/// Whether a statement on the object can make a row match the selector that did not before.
+pub fn can_enter(
+    accesses: &Accesses,
+    statement: &StatementKind,
+    selector: &[Comparison],
+    object: ObjectId,
+) -> bool {
+    let selected = accesses.fields_of(selector, object);
+    creates_rows(statement)
+        || changed(accesses.model, statement, object)
+            .is_some_and(|fields| selected.iter().any(|field| fields.touches(field)))
+}
+
+/// Whether it can fail because another row has the identity that it writes.
+pub fn can_collide(model: &Model, statement: &StatementKind) -> bool {
+    let Some(object) = statement.object() else { return false };
+    let is_identity = |field: &Path| {
+        model[object].identity.iter().any(|part| canonical(model, model[object].schema, part).overlaps(field))
+    };
+    matches!(statement, StatementKind::Insert { .. })
+        || matches!(changed(model, statement, object), Some(Fields::Listed(fields)) if fields.iter().any(is_identity))
 }
 
 fn listed<'p>(model: &Model, object: ObjectId, paths: impl IntoIterator<Item = &'p Path>) -> Fields {

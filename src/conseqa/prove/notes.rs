@@ -2,10 +2,14 @@
 
 use itertools::Itertools;
 
+use super::access::keyword;
 use super::argument::evidence;
 use super::flow::step_text;
+use super::same::canonical;
 use super::wiring::{delivery, requires_idempotency};
-use crate::conseqa::model::{Condition, Delivery, InputId, Model, Operation, Ref, StepId, StepKind};
+use crate::conseqa::model::{
+    Condition, Delivery, InputId, Model, Operation, Path, Ref, StatementKind, StepId, StepKind, Transaction,
+};
 use crate::finding::Evidence;
 
 pub fn notes(model: &Model) -> Vec<Evidence> {
@@ -19,7 +23,33 @@ pub fn notes(model: &Model) -> Vec<Evidence> {
             found.extend(abandon_drops(model, input).filter(|_| abandons));
         }
     }
+    found.extend(model.transactions.iter().flat_map(|transaction| bypassed_machines(model, transaction)));
     found.into_iter().unique().collect()
+}
+
+fn bypassed_machines(model: &Model, transaction: &Transaction) -> Vec<Evidence> {
+    let mut found = Vec::new();
+    for (statement, machine) in transaction.statements.iter().cartesian_product(&model.machines) {
+        let (StatementKind::Update { target, fields, .. }
+        | StatementKind::CompareAndSet { target, fields, .. }
+        | StatementKind::Upsert { target, update_fields: fields, .. }) = &statement.kind
+        else {
+            continue;
+        };
+        let object = &model[machine.object];
+        let state = canonical(model, object.schema, &machine.field);
+        let is_state = |field: &Path| canonical(model, object.schema, field).overlaps(&state);
+        if target.object == machine.object && fields.iter().any(is_state) {
+            let (name, keyword) = (&transaction.name, keyword(model, &statement.kind));
+            let message = format!(
+                "The `{keyword}` in {name} sets {} of {} without a transition, so it goes around the state \
+                 machine {}. Have the write match only the states that it may leave, and declare it as a `transition`.",
+                machine.field, object.name, machine.name
+            );
+            found.push(evidence(name, message));
+        }
+    }
+    found
 }
 
 fn always_present(model: &Model, operation: &Operation, step: StepId) -> Vec<Evidence> {

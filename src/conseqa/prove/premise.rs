@@ -32,7 +32,7 @@ premises! {
     RequestFixed RequestSchema TargetCollapses MessageFixed MessageIdentified ConsumerCollapses StagedByKeyed
     ArmReplaysOrInert
     // Result replay
-    NoReturn WayReplays ResultStable
+    NoReturn WayReplays ResultStable InsertKeyed WayToInsertReplays
     // Recoverability
     SomePathFinishes TransactionResumes NoGuardOnResume ArtifactAvailable Redelivered SomeCaller EveryCallerRepeats
     NoOutsideCaller
@@ -40,13 +40,18 @@ premises! {
     OperationSerial LockKeyMatches Dispatched LaneAffinity LaneKeyMatches LaneSerial MemberKeyMatches ConsistentHash
     MemberSerial ExclusiveHandoff NoBatching TransportOrders GroupMatches BatchKeepsOrder NoLaunchOutlives
     // Accesses
-    SelectorIsRead LiteralFieldFixed UpsertByIdentity PinsIdentity IdentityFixed HolderComesFirst
+    SelectorIsRead ExistenceIsRead LiteralFieldFixed UpsertByIdentity PinsIdentity IdentityFixed HolderComesFirst
     HolderSameSelector LockComesFirst LockCovers
     // Serializability
-    AllSerializable OneCursor OwnLock CommittedRead WriteOrder ReadLocked WriteLocked ReadHeld
+    AllSerializable OneCursor OwnLock CommittedRead WriteOrder ReadLocked ReadHeld
     CheckSameSelector VersionCompared VersionReadFirst VersionNeverRepeats WriteBumped BumpFindsTheRow
     ComparedWithThisRead ComparesAllConflicts NoOwnWriteBetween ReaderWritesNothing ReadsAtOneInstant
-    LockedReadPinned WriteHeld
+    NoWeakerWriter
+    // Rows that are missing
+    NoRowEnters RangeClosed LockedTheSameRow MissingRowPinned GuardBeforeCreation StaysOnTheRow CreatesNoRow
+    NeverReplaced HasSnapshot UpsertMeetsTheRow
+    // Parent locks
+    ParentExists ParentExclusive SameParent ChildStays ParentLockedFirst ParentWritten
     // Transaction ordering
     ClosureSerializable GuardsPosition KeyIsTheRow FieldOnlyAdvances RowNeverRestarts
 }

@@ -1,5 +1,6 @@
 //! Attempts with equal keys return one result.
 
+use super::access::can_collide;
 use super::argument::Argument;
 use super::flow::step_text;
 use super::premise::Premise;
@@ -45,7 +46,39 @@ fn fixed_result(class: &Stability) -> Argument {
             argument.require(Premise::ResultStable.judge(stable), operation, claim);
         }
     }
+    let says_yes = |&step: &StepId| matches!(model[step].kind, StepKind::Return { error: None, .. });
+    if class.flow.steps.iter().any(says_yes) {
+        never_refused_later(class, &mut argument);
+    }
     argument
+}
+
+/// Whoever comes to an insert takes the path of the attempt that returned, and so recovers its commit.
+fn never_refused_later(class: &Stability, argument: &mut Argument) {
+    let model = class.model;
+    let inserts = |step: StepId| match model[step].kind {
+        StepKind::Transaction { transaction, .. } => {
+            model[transaction].statements.iter().any(|statement| can_collide(model, &statement.kind))
+        }
+        _ => false,
+    };
+    let before_an_insert = class.flow.leading_to(inserts);
+    for &step in &class.flow.steps {
+        if inserts(step) {
+            let replay = class.replay(step);
+            let name = &model[replay.transaction].name;
+            let claim =
+                || format!("{name} may fail on a row that exists, after another attempt returned `ok`");
+            argument.require(Premise::InsertKeyed.judge(replay.keyed.clone()), name, claim);
+        }
+        let arms = class.flow.arms(step).iter();
+        for &arm in arms.filter(|arm| arm.is_decision(model) && before_an_insert.contains(&arm.to)) {
+            let claim =
+                || format!("Only some attempts may take {}, where an insert can fail", arm.text(model));
+            let replays = Premise::WayToInsertReplays.judge(class.replays(arm));
+            argument.require(replays, &model[model[step].operation].name, claim);
+        }
+    }
 }
 
 fn is_return(class: &Stability, step: StepId) -> bool {

@@ -6,11 +6,11 @@ use itertools::Itertools;
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
-use super::access::{Access, Accesses};
+use super::access::{Access, Accesses, Mode};
 use super::argument::Argument;
 use super::commit_order::{Edge, isolation_word};
 use super::premise::Premise;
-use crate::conseqa::model::{Isolation, Model, Obligation, TransactionId};
+use crate::conseqa::model::{Isolation, Model, Obligation, StatementKind, TransactionId};
 use crate::search::checkpoint;
 
 /// The transactions of a model, split into the groups that conflicts connect.
@@ -78,7 +78,41 @@ impl<'m> Closures<'m> {
                 );
             }
         }
+        if argument.is_proof() {
+            self.object_to_weaker_writers(members, &mut argument);
+        }
         argument
+    }
+
+    /// PostgreSQL tracks a read on one version of a row. Once a weaker transaction has replaced that version,
+    /// if only to set another field, it misses the conflict with the next writer.
+    fn object_to_weaker_writers(&self, members: &[TransactionId], argument: &mut Argument) {
+        let (accesses, model) = (&self.accesses, self.accesses.model);
+        let statements = members.iter().flat_map(|&member| &model[member].statements);
+        for object in statements.filter_map(|statement| statement.kind.object()).unique() {
+            let (within, outside): (Vec<&Access>, Vec<&Access>) =
+                accesses.on(object).iter().partition(|access| members.contains(&access.transaction));
+            let is_tracked = |read: &Access| {
+                let overwrites = |write: &&Access| {
+                    !matches!(write.statement, StatementKind::Insert { .. }) && accesses.conflict(read, write)
+                };
+                read.mode != Mode::Write && within.iter().any(overwrites)
+            };
+            for other in outside {
+                let (name, isolation) =
+                    (&model[other.transaction].name, model[other.transaction].isolation.value);
+                let hides = other.mode == Mode::Write
+                    && isolation != Isolation::Serializable
+                    && within.iter().any(|read| !accesses.are_disjoint(read, other) && is_tracked(read));
+                if !Premise::NoWeakerWriter.holds(!hides) {
+                    let (level, object) = (isolation_word(isolation), &model[object].name);
+                    argument.object(
+                        name,
+                        format!("{name} is `{level}`, and its write to {object} can hide a conflict from `serializable`."),
+                    );
+                }
+            }
+        }
     }
 
     /// If every dependency follows the order of commits, they can form no cycle.

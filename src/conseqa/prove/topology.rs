@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::access::can_collide;
 use super::argument::{Argument, Judgment, Support};
 use super::bad_key;
 use super::premise::Premise;
@@ -265,7 +266,7 @@ impl<'a> Route<'a> {
 /// A refusal ends an attempt without stopping what it has launched.
 fn no_launch_outlives(wiring: &Wiring, input: InputId) -> Judgment {
     let (model, flow) = (wiring.model, wiring.flow(input));
-    let can_refuse = |kind: &StatementKind| kind.is_guard() || matches!(kind, StatementKind::Insert { .. });
+    let can_refuse = |kind: &StatementKind| kind.is_guard() || can_collide(model, kind);
     let mut unjoined: FxHashMap<StepId, BTreeSet<BindingId>> = FxHashMap::default();
     for &step in &flow.steps {
         let mut running = unjoined.remove(&step).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! Commits with equal keys follow their positions.
 
-use super::access::{Accesses, changed, creates_rows, keyword};
+use super::access::{Accesses, changed, keyword};
 use super::argument::Argument;
 use super::premise::Premise;
 use super::same::same_value;
@@ -86,8 +86,7 @@ impl Ratchet<'_> {
                 argument.object(other, format!("The `{keyword}` in {other} may also set {field}."));
             }
         }
-        let restarts = accesses.is_deleted(object)
-            && accesses.on(object).iter().any(|access| creates_rows(access.statement));
+        let restarts = accesses.is_deleted(object) && accesses.is_created(object);
         if !Premise::RowNeverRestarts.holds(!restarts) {
             argument.object(
                 &model[object].name,

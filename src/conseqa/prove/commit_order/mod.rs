@@ -1,6 +1,8 @@
 //! The rules by which a dependency between two transactions follows the order of their commits.
 
+mod parent_lock;
 mod protection;
+mod row_locks;
 mod words;
 
 use itertools::Itertools;
@@ -9,7 +11,7 @@ pub use words::isolation_word;
 
 use super::access::{Access, Accesses, Fields, Mode, creates_rows};
 use super::premise::Premise;
-use crate::conseqa::model::{BindingId, Isolation, Path, Statement, StatementKind};
+use crate::conseqa::model::{BindingId, Path, Statement, StatementKind};
 
 /// A conflict, from the access that happens first to the one that happens second.
 pub struct Edge<'a> {
@@ -25,7 +27,7 @@ impl Edge<'_> {
     /// The fact that orders the edge, or a sentence that says what is missing.
     pub fn ordered(&self) -> Result<String, String> {
         let (earlier, later) = (self.earlier, self.later);
-        if let Some(reason) = self.one_cursor() {
+        if let Some(reason) = self.one_cursor().filter(|_| earlier.mode != Mode::Select) {
             return Ok(reason);
         }
         let (first, second) = (self.text(earlier), self.text(later));
@@ -39,7 +41,7 @@ impl Edge<'_> {
                 })
             }
             (Mode::Write, _) => self
-                .own_lock(later)
+                .waiting_selector()
                 .or_else(|| self.committed_read())
                 .or_else(|| self.bumped_and_validated())
                 .ok_or_else(|| {
@@ -55,7 +57,7 @@ impl Edge<'_> {
     }
 
     fn protected_read(&self) -> Result<String, String> {
-        let locked = self.own_lock(self.earlier).or_else(|| self.two_locks()).or_else(|| self.held_read());
+        let locked = self.held_read().or_else(|| self.own_lock()).or_else(|| self.locked_read());
         if let Some(reason) = locked {
             return Ok(reason);
         }
@@ -67,11 +69,12 @@ impl Edge<'_> {
             Ok(reason) => return Ok(reason),
             Err(missing) => missing,
         };
-        self.one_instant().or_else(|| self.locked_reader()).ok_or_else(|| {
+        let other = self.one_instant().or_else(|| self.first_updater_wins()).or_else(|| self.parent_lock());
+        other.ok_or_else(|| {
             let guard = version.or(value).unwrap_or_else(|| self.missing_guard());
-            let snapshot = self.isolation(self.earlier) == Isolation::Snapshot;
+            let snapshot = self.has_snapshot(self.earlier);
             let hint = if snapshot {
-                "; `snapshot` alone protects only a transaction that writes nothing"
+                "; a snapshot protects only the rows that its transaction writes or locks"
             } else {
                 ""
             };
@@ -93,10 +96,11 @@ impl Edge<'_> {
         })
     }
 
-    fn own_lock(&self, reader: &Access) -> Reason {
-        Premise::OwnLock
-            .holds(reader.mode == Mode::Select)
-            .then(|| format!("The rows that {} selects stay locked until it commits.", self.text(reader)))
+    fn waiting_selector(&self) -> Reason {
+        let (writer, reader) = (self.earlier, self.later);
+        (reader.mode == Mode::Select).then(|| {
+            format!("{} locks its rows, so it waits for {}.", self.sentence(reader), self.text(writer))
+        })
     }
 
     fn committed_read(&self) -> Reason {
@@ -136,19 +140,6 @@ impl Edge<'_> {
             self.has_explicit_versions() && self.is_bumped(bumped) && validates(other)
         })?;
         Some(format!("{} raises the version that {} validates.", self.sentence(bumped), self.name(validated)))
-    }
-
-    fn two_locks(&self) -> Reason {
-        let (reader, writer) = (self.earlier, self.later);
-        (Premise::ReadLocked.holds(self.is_covered(reader, false))
-            && Premise::WriteLocked.holds(self.is_covered(writer, true)))
-        .then(|| {
-            format!(
-                "A lock covers {}, and an exclusive lock covers {}.",
-                self.text(reader),
-                self.text(writer)
-            )
-        })
     }
 
     fn held_read(&self) -> Reason {
@@ -245,19 +236,9 @@ impl Edge<'_> {
             && matches!(accesses[..], [StatementKind::Read { .. }])
             && self.accesses.is_pinned(reader.selector(), reader.object);
         (Premise::ReaderWritesNothing.holds(accesses.iter().all(only_reads))
-            && Premise::ReadsAtOneInstant.holds(self.isolation(reader) == Isolation::Snapshot || one_row))
+            && Premise::ReadsAtOneInstant.holds(self.has_snapshot(reader) || one_row))
         .then(|| {
             format!("{}, writes nothing, and reads at one instant.", self.isolation_text(reader.transaction))
-        })
-    }
-
-    fn locked_reader(&self) -> Reason {
-        let (reader, writer) = (self.earlier, self.later);
-        (Premise::ReadLocked.holds(self.is_covered(reader, false))
-            && Premise::LockedReadPinned.holds(self.accesses.is_pinned(reader.selector(), reader.object))
-            && Premise::WriteHeld.holds(self.is_held(writer)))
-        .then(|| {
-            format!("A lock covers {}, and {} must take the same row.", self.text(reader), self.text(writer))
         })
     }
 }

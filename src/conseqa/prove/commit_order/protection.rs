@@ -1,12 +1,11 @@
 //! The locks, guards and isolation levels that protect an access.
 
-use itertools::Itertools;
-
 use super::Edge;
 use crate::conseqa::model::{
-    BindingId, Generation, Isolation, Operand, Path, Ref, Source, Statement, StatementKind,
+    BindingId, Comparison, Generation, Isolation, ObjectId, Operand, Path, Ref, Source, Statement,
+    StatementKind, TransactionId,
 };
-use crate::conseqa::prove::access::{Access, Mode, changed, selector};
+use crate::conseqa::prove::access::{Access, Mode, can_enter, changed, creates_rows, selector};
 use crate::conseqa::prove::premise::Premise;
 
 impl<'a> Edge<'a> {
@@ -81,27 +80,26 @@ impl<'a> Edge<'a> {
         checks.collect()
     }
 
-    /// The places of the locks that would cover the access if they came first.
-    pub(super) fn locks_for(&self, access: &Access, needs_exclusive: bool) -> Vec<usize> {
-        let covers = |statement: &Statement| match &statement.kind {
-            StatementKind::Lock { target, exclusive } => {
-                target.object == access.object
-                    && (*exclusive || !needs_exclusive)
-                    && Premise::LockCovers.holds(self.accesses.includes(
-                        &target.equalities,
-                        access.selector(),
-                        access.object,
-                    ))
-            }
-            _ => false,
-        };
-        self.body(access).iter().positions(covers).collect()
+    pub(super) fn is_pinned(&self, access: &Access) -> bool {
+        self.accesses.is_pinned(access.selector(), access.object)
     }
 
-    pub(super) fn is_covered(&self, access: &Access, needs_exclusive: bool) -> bool {
-        self.locks_for(access, needs_exclusive)
-            .iter()
-            .any(|&lock| Premise::LockComesFirst.holds(lock < access.index))
+    /// Whether the transaction is rejected once it has found no row under this pinned selector.
+    pub(super) fn is_guarded(
+        &self,
+        transaction: TransactionId,
+        pinned: &[Comparison],
+        object: ObjectId,
+    ) -> bool {
+        let accesses = self.accesses;
+        let body = accesses.model[transaction].statements.iter().map(|statement| &statement.kind);
+        let is_alike = |statement| accesses.are_identical(selector(statement), pinned, object);
+        let supplies_the_row = |statement| {
+            creates_rows(statement) || !is_alike(statement) && can_enter(accesses, statement, pinned, object)
+        };
+        body.filter(|statement| statement.object() == Some(object))
+            .take_while(|statement| Premise::GuardBeforeCreation.holds(!supplies_the_row(statement)))
+            .any(|statement| statement.is_guard() && is_alike(statement))
     }
 
     pub(super) fn has_explicit_versions(&self) -> bool {
@@ -132,6 +130,11 @@ impl<'a> Edge<'a> {
 
     pub(super) fn isolation(&self, access: &Access) -> Isolation {
         self.accesses.model[access.transaction].isolation.value
+    }
+
+    /// Beside weaker transactions, `serializable` gives no more than this.
+    pub(super) fn has_snapshot(&self, access: &Access) -> bool {
+        matches!(self.isolation(access), Isolation::Snapshot | Isolation::Serializable)
     }
 
     pub(super) fn is_isolated(&self, access: &Access) -> bool {

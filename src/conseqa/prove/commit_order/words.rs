@@ -16,12 +16,14 @@ impl<'a> Edge<'a> {
     }
 
     pub(super) fn missing_lock(&self) -> &'static str {
-        if self.is_covered(self.earlier, false) {
-            "no exclusive lock covers the write"
-        } else if self.locks_for(self.earlier, false).is_empty() {
-            "no lock covers the read"
-        } else {
-            "the lock is taken only after the read"
+        let locks = self.covering_locks();
+        match locks.first() {
+            _ if !self.needs_no_lock_on_missing_rows() => {
+                "no lock holds a row that is missing or does not match yet"
+            }
+            None => "no lock covers the read",
+            Some(&(index, _)) if index > self.earlier.index => "the lock is taken only after the read",
+            Some(_) => "a row can appear between the lock and the read",
         }
     }
 

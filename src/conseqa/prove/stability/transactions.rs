@@ -5,7 +5,7 @@ use crate::conseqa::model::{
     Comparison, Deduplication, Operand, Ref, Selector, Source, Statement, StatementKind, StepId,
     TransactionId,
 };
-use crate::conseqa::prove::access::keyword;
+use crate::conseqa::prove::access::{can_collide, keyword};
 use crate::conseqa::prove::argument::{Judgment, Support, all};
 use crate::conseqa::prove::premise::Premise;
 
@@ -84,8 +84,11 @@ impl Stability<'_> {
     ) -> Judgment {
         let keyword = keyword(self.model, statement);
         let (target, written, roots) = match statement {
-            StatementKind::Update { target, values, .. } => {
+            StatementKind::Update { target, values, .. } if !can_collide(self.model, statement) => {
                 let written = self.derivation(values, &format!("the `{keyword}` in {name}"), step.into());
+                let blind =
+                    format!("What the `{keyword}` in {name} stores does not depend on what the row held.");
+                let written = written.map(|support| support.with(blind));
                 (target, written, values.from.as_deref().unwrap_or_default())
             }
             StatementKind::Fence { target, token, compare, .. } if compare.is_empty() => {

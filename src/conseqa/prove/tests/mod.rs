@@ -36,6 +36,7 @@ pub fn fixtures() -> Vec<Fixture> {
         "premises",
         "reductions",
         "conformance/soundness",
+        "conformance/postgres",
         "conformance/no-false-alarm",
         "conformance",
         "bench",

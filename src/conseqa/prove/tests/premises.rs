@@ -23,9 +23,8 @@ const UNEXPOSED: &[Premise] = &[
     Premise::NoBatching,
     Premise::CommittedRead,
     Premise::WriteOrder,
-    Premise::WriteLocked,
-    Premise::LockedReadPinned,
-    Premise::WriteHeld,
+    Premise::NoWeakerWriter,
+    Premise::NeverReplaced,
     Premise::FieldOnlyAdvances,
 ];
 
