@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import closing
 from multiprocessing.connection import Connection
 
-from store import AbortedError, Database, Row
+from store import AbortedError, Database, RefusedError, Row
 
 Handler = Callable[[Database, Row], Row | None]
 
@@ -55,6 +55,8 @@ def work(url: str, handler: Handler, payload: Row, pipe: Connection) -> None:
             end = {"status": "ended", "how": "completed", "result": handler(database, payload)}
     except AbortedError:
         end = {"status": "ended", "how": "aborted"}
+    except RefusedError:
+        end = {"status": "ended", "how": "refused"}
     except Exception as error:
         traceback.print_exc()
         end = {"status": "error", "message": repr(error)}

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 Row = dict[str, Any]
+UNIQUE_VIOLATION = "23505"
 
 
 class Observer(Protocol):
@@ -18,6 +19,10 @@ class Observer(Protocol):
 
 class AbortedError(Exception):
     """The database aborted a transaction, which may be tried again."""
+
+
+class RefusedError(Exception):
+    """An insert met a row that exists, so its transaction was rolled back."""
 
 
 class Database:
@@ -52,6 +57,13 @@ class Database:
         columns, marks = ", ".join(row), ", ".join("?" * len(row))
         return self.execute(f"INSERT INTO {table} ({columns}) VALUES ({marks}) {suffix} RETURNING *", *row.values())
 
+    def primary_key(self, table: str) -> list[str]:
+        sql = "SELECT name FROM pragma_table_info(?) WHERE pk"
+        if self.is_postgres:
+            sql = """SELECT attname AS name FROM pg_index JOIN pg_attribute ON attrelid = indrelid
+                     WHERE indrelid = ?::regclass AND indisprimary AND attnum = ANY (indkey)"""
+        return [row["name"] for row in self.execute(sql, table)]
+
     @contextmanager
     def transaction(self, name: str, isolation: str = "READ COMMITTED") -> Iterator["Transaction"]:
         transaction = Transaction(self, name)
@@ -62,9 +74,12 @@ class Database:
         except Exception as error:
             code = getattr(error, "sqlstate", None)
             reason = {"40P01": "deadlock", "40001": "conflict"}.get(code or "")
-            if reason is None:
+            if reason is None and code != UNIQUE_VIOLATION:
                 raise
             self.connection.rollback()
+            if reason is None:
+                transaction.report("rejected")
+                raise RefusedError from error
             transaction.report("aborted", reason=reason, code=code)
             raise AbortedError from error
         self.observer.report({"event": transaction.ending, "transaction": name}, *transaction.outbox)
@@ -86,23 +101,36 @@ class Transaction:
             self.ending = "recovered"
         return self.ending == "committed"
 
-    def lock(self, table: str, where: Row) -> None:
+    def rows(self, table: str, where: Row, lock: bool) -> list[Row]:
         # SQLite has no row locks: its transaction has held the whole file since it began.
-        if self.database.is_postgres:
-            self.database.execute(f"SELECT FROM {table} WHERE {equal(where, ' AND ')} FOR UPDATE", *where.values())
+        clause = "FOR NO KEY UPDATE" if lock and self.database.is_postgres else ""
+        return self.database.execute(f"SELECT * FROM {table} WHERE {equal(where, ' AND ')} {clause}", *where.values())
+
+    def lock(self, table: str, where: Row) -> None:
+        self.rows(table, where, lock=True)
         self.report("locked", object=table)
 
-    def select(self, table: str, where: Row) -> list[Row]:
-        rows = self.database.execute(f"SELECT * FROM {table} WHERE {equal(where, ' AND ')}", *where.values())
-        self.report("read", object=table, where=where, rows=rows)
+    def select(self, table: str, where: Row, lock: bool = False) -> list[Row]:
+        rows = self.rows(table, where, lock)
+        locked = {"event": "locked", "transaction": self.name, "object": table}
+        self.database.observer.report(*[locked] * lock, locked | {"event": "read", "where": where, "rows": rows})
         return rows
 
     def update(self, table: str, where: Row, values: Row) -> list[Row]:
-        columns = ", ".join(where | values)
+        columns = ", ".join(dict.fromkeys([*self.database.primary_key(table), *where, *values]))
         sql = f"UPDATE {table} SET {equal(values, ', ')} WHERE {equal(where, ' AND ')} RETURNING {columns}"
         rows = self.database.execute(sql, *values.values(), *where.values())
         self.report("wrote", object=table, where=where, rows=rows)
         return rows
+
+    def delete(self, table: str, where: Row) -> None:
+        rows = self.database.execute(f"DELETE FROM {table} WHERE {equal(where, ' AND ')} RETURNING *", *where.values())
+        self.report("wrote", object=table, where=where, rows=rows, deleted=True)
+
+    def upsert(self, table: str, key: Row, values: Row) -> None:
+        assignments = ", ".join(f"{column} = EXCLUDED.{column}" for column in values)
+        rows = self.database.insert(table, key | values, f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {assignments}")
+        self.report("wrote", object=table, where=key, rows=rows)
 
     def insert(self, table: str, row: Row) -> None:
         self.report("wrote", object=table, rows=self.database.insert(table, row))

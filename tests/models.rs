@@ -44,6 +44,11 @@ fn the_webhook_fails_each_requirement_and_its_twin_is_what_fix_writes() {
 }
 
 #[test]
+fn a_handler_that_returns_on_a_key_that_it_has_seen_loses_work() {
+    assert_eq!(faults("models/early_return.yaml", &[], 1), ["oblig.on_payment.recoverability.0 disproven"]);
+}
+
+#[test]
 fn each_saved_trace_violates_the_flash_sale_and_none_its_twin() {
     let here = Scratch::new();
     let traces: Vec<_> =

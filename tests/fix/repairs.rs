@@ -49,7 +49,7 @@ fn one_edit_that_repairs_several_findings_is_shown_once() {
         .as_array()
         .unwrap()
         .iter()
-        .find(|edit| edit["promise"].to_string().contains("FOR UPDATE"));
+        .find(|edit| edit["promise"].to_string().contains("FOR NO KEY UPDATE"));
     let needed_for =
         json!(["oblig.restock.add_stock.transaction_serializability.0", "hazard.deadlock.shop_db"]);
     assert_eq!(lock.unwrap()["needed_for"], needed_for);
@@ -84,7 +84,7 @@ fn alternatives_follow_in_order_of_cost_and_say_whether_they_are_proven() {
     let found: Vec<_> =
         others.iter().map(|it| (titles(&it["edits"])[0], it["results"][0]["outcome"].as_str())).collect();
     let expected = [
-        ("Raise the isolation of credit_account to snapshot", Some("clean")),
+        ("Raise the isolation of credit_account to snapshot", Some("proven")),
         ("Raise the isolation of credit_account to serializable", Some("proven")),
     ];
     assert_eq!(found, expected);
@@ -188,4 +188,30 @@ fn an_edit_that_turns_another_obligation_vacuous_is_not_offered() {
         .exits(0)
         .says("Raise the isolation")
         .never_says("Lock stock");
+}
+
+#[test]
+fn a_row_that_may_be_missing_is_created_and_not_locked() {
+    let edits = ["Create the row of wallets before add reads it"];
+    repaired_by(&fixture("postgres/first-credit", &[]), &edits);
+}
+
+#[test]
+fn a_parent_is_locked_at_read_committed_and_written_under_a_snapshot() {
+    let lock = "          - {kind: lock, mode: exclusive, order: {kind: unspecified},
+             target: {object: seats, predicate: {kind: eq, field: seat_id, value: {source: input:hold, path: seat_id}}}}\n";
+    let unlocked = fixture("postgres/parent-lock", &[(lock, "")]);
+    repaired_by(&unlocked, &["Lock the parent row in seats before holds in take"]);
+    let written = ["Write the parent row in seats before holds in take"];
+    repaired_by(&fixture("postgres/parent-lock-snapshot", &[]), &written);
+    let plan = repaired_by(&fixture("postgres/parent-may-be-missing", &[]), &written);
+    assert!(plan["edits"][0]["promise"].to_string().contains("If it finds no row, roll back"));
+}
+
+#[test]
+fn a_write_back_becomes_a_compare_and_set() {
+    let here = fixture("postgres/write-back", &[]);
+    let edits = ["Write refunded in save only if it is still what load read"];
+    repaired_within(&here, "--crashes 0 --duplicates 0", &edits);
+    assert!(here.read("fixed.yaml").contains("compare_and_set"));
 }

@@ -12,6 +12,7 @@ use super::edits::Edit;
 use crate::check::{self, CheckError, Options};
 use crate::conseqa::model::Model;
 use crate::conseqa::read;
+use crate::finding::trace::Trace;
 use crate::finding::{ClaimId, Finding, Outcome};
 use crate::source::files::digest;
 
@@ -33,13 +34,24 @@ pub fn outcome(findings: &[Finding], id: &str) -> Outcome {
     find(findings, id).map_or(Outcome::Clean, |finding| finding.outcome)
 }
 
-/// The findings that are worse than they were, or have turned vacuous.
+/// A culprit that is new to a finding which had a trace already, or is now worse.
+pub fn new_culprit<'f>(before: &[Finding], now: &'f Finding) -> Option<&'f str> {
+    let was = find(before, &now.id).filter(|was| was.trace().is_some() && !was.cut_short)?;
+    let is_known = |trace: &Trace| {
+        was.traces
+            .iter()
+            .any(|old| old.culprit == trace.culprit && was.outcome_of(old) >= now.outcome_of(trace))
+    };
+    now.traces.iter().find(|trace| !is_known(trace)).map(|trace| trace.culprit.as_str())
+}
+
+/// The findings that are worse than they were, have gained a culprit, or have turned vacuous.
 pub fn regressions<'f>(before: &[Finding], after: &'f [Finding]) -> Vec<&'f Finding> {
     let regressed = |now: &&Finding| match (outcome(before, &now.id), now.outcome) {
         (Outcome::Incomplete | Outcome::Vacuous, Outcome::Vacuous) => false,
         (was, now) => now > was || now == Outcome::Vacuous,
     };
-    after.iter().filter(regressed).collect()
+    after.iter().filter(|now| regressed(now) || new_culprit(before, now).is_some()).collect()
 }
 
 /// Findings by the digest of a model's text, and id.
@@ -202,4 +214,36 @@ impl<'m> Judge<'m> {
 
 fn text_digest(model: &Model) -> String {
     digest(model.sources.files.iter().map(|file| &file.text).join("\0"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A request that may be repeated, and makes these calls with no key.
+    fn findings(calls: &[&str]) -> Vec<Finding> {
+        let call = |name| {
+            format!(
+                "{{kind: execute_effect, effect_id: {name}, values: {{kind: deterministic, from: []}}, effect:
+                  {{kind: external, name: {name}, identity: {{kind: unspecified}}, idempotency: distinguishable,
+                  result_replay: unspecified}}}}"
+            )
+        };
+        let text = "{dsl: 6, revision: 1, services: {app: {kind: backend}},
+            schemas: {Ask: {kind: canonical, completeness: complete, fields: {id: uuid}}},
+            operations: {pay: {service: app, program: {steps: [CALLS, {kind: complete}]},
+              inputs: {ask: {kind: request, schema: Ask, identity: {kind: keyed, fields: [id]}, result: {ok: Ask}}},
+              requirements: {recoverability: [],
+                idempotency: [{key: {components: [{source: 'input:ask', path: id}]}, result: unspecified}]}}}}";
+        let model = read::parse("model.yaml", &text.replace("CALLS", &calls.iter().map(call).join(", ")));
+        check::check(&model.unwrap(), &Options::default()).unwrap().results
+    }
+
+    #[test]
+    fn a_finding_that_gains_a_culprit_is_worse_and_one_that_loses_one_is_not() {
+        let (one, two) = (findings(&["mail"]), findings(&["mail", "payout"]));
+        let worse = regressions(&one, &two);
+        assert_eq!(worse.iter().map(|finding| new_culprit(&one, finding)).collect_vec(), [Some("payout")]);
+        assert!(regressions(&two, &one).is_empty());
+    }
 }

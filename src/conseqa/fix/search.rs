@@ -5,7 +5,7 @@
 use itertools::Itertools;
 
 use super::edits::{Edit, Proposer};
-use super::judge::{Judge, find, holds, regressions};
+use super::judge::{Judge, find, holds, new_culprit, regressions};
 use crate::check::CheckError;
 use crate::finding::{ClaimId, Finding, Outcome};
 
@@ -74,7 +74,10 @@ impl Search<'_> {
                         continue;
                     }
                 };
-                rejected.push(Rejected { edits: draft.edits.clone(), reason: reason(target, &fault) });
+                rejected.push(Rejected {
+                    edits: draft.edits.clone(),
+                    reason: reason(self.findings, target, &fault),
+                });
                 draft.stalls += usize::from(same_trace(&draft.fault, &fault));
                 if !draft.watched.contains(&fault.id) {
                     draft.watched.push(fault.id.clone());
@@ -133,8 +136,11 @@ pub fn same_trace(one: &Finding, other: &Finding) -> bool {
     one.id == other.id && one.outcome == other.outcome && steps(one) == steps(other)
 }
 
-fn reason(target: &Finding, fault: &Finding) -> String {
+fn reason(before: &[Finding], target: &Finding, fault: &Finding) -> String {
     let subject = if fault.id == target.id { "it" } else { &fault.id };
+    if let Some(culprit) = new_culprit(before, fault).filter(|_| fault.id != target.id) {
+        return format!("{subject} is then broken by {culprit} too");
+    }
     match fault.outcome {
         Outcome::Incomplete => format!("the check of {subject} did not finish"),
         outcome if fault.id == target.id && outcome == target.outcome => {

@@ -10,6 +10,7 @@ mod query;
 mod runtime;
 mod schema;
 mod transaction;
+mod write_back;
 
 pub use data::*;
 pub use obligation::*;
@@ -17,6 +18,7 @@ pub use program::*;
 pub use runtime::*;
 pub use schema::*;
 pub use transaction::*;
+pub use write_back::WriteBack;
 
 use crate::source::{Origin, Sources};
 

@@ -103,6 +103,15 @@ pub enum Operand {
     Literal(Literal),
 }
 
+impl Operand {
+    pub fn source(&self) -> Option<Source> {
+        match self {
+            Self::Value(value) => Some(value.source),
+            Self::Literal(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Key {
     pub components: Vec<Ref>,

@@ -181,6 +181,9 @@ pub enum Rule {
     },
     ResultReplay {
         key: Key,
+        /// The transactions that a row which exists can refuse.
+        #[serde(default)]
+        inserts: BTreeSet<String>,
     },
     Recoverability {
         input: String,
@@ -202,6 +205,9 @@ pub enum Rule {
         reads: BTreeSet<String>,
         key: Key,
         position: FieldPath,
+    },
+    LostUpdate {
+        write_backs: Vec<WriteBack>,
     },
     Deadlock,
     MessageIdentity {
@@ -337,4 +343,13 @@ pub fn read_versioned<T: serde::de::DeserializeOwned>(
             Err(FileError::new(path, format!("is in format {found}; this version reads {what} in {format}")))
         }
     }
+}
+
+/// A field that one transaction writes from what an earlier one read of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WriteBack {
+    pub object: String,
+    pub field: String,
+    pub read_in: String,
+    pub written_in: String,
 }

@@ -7,7 +7,7 @@ use super::seed::{Seeds, steering_paths};
 use super::values::{Palette, is_constant};
 use super::{UnderTest, flow};
 use crate::conseqa::model::{Disposition, InputId, Model, ObjectId, Path, StepKind};
-use crate::finding::trace::{Ending, Event, Fields, Trace};
+use crate::finding::trace::{Ending, Event, Fields, Step, StepKind as TraceStep, Trace};
 
 /// Something that an attempt of the trace sent.
 struct Sent<'a> {
@@ -45,8 +45,11 @@ pub fn schedule(model: &Model, trace: &Trace, scope: &UnderTest) -> Schedule {
         passed: HashMap::new(),
         actions: Vec::new(),
     };
-    for (actor, event) in events(trace) {
-        translation.take(actor, event, scope);
+    for (index, step) in trace.steps.iter().enumerate() {
+        if step.name.kind == TraceStep::Wait {
+            translation.wait(&step.actor, &trace.steps[index..]);
+        }
+        step.events.iter().for_each(|event| translation.take(&step.actor, event, scope));
     }
     let Translation { mut palette, messages, stimuli, actions, .. } = translation;
     let mut seeds = found_rows(model, trace);
@@ -125,6 +128,15 @@ impl<'a> Translation<'a> {
         if let Some(point) = point {
             self.run(actor, Until::After(point));
         }
+    }
+
+    /// Sends the attempt on to its next statement, where the lock stops it.
+    fn wait(&mut self, actor: &str, rest: &[Step]) {
+        let Some(passed) = self.passed.get(actor) else { return };
+        let mut ahead = rest.iter().filter(|step| step.actor == actor).flat_map(|step| &step.events);
+        let point = |mark| Point { nth: passed.get(&mark).map_or(1, |times| times + 1), mark };
+        let until = ahead.find_map(mark).map(point).map_or(Until::End, Until::After);
+        self.run(actor, until);
     }
 
     /// Of several steps in a row by one attempt, only the last is a place to pause.

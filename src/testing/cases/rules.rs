@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::file::{EffectFacts, Facts, FieldPath, InputFacts, Key, ObjectFacts, Rule};
+use super::file::{EffectFacts, Facts, FieldPath, InputFacts, Key, ObjectFacts, Rule, WriteBack};
 use super::{UnderTest, flow, repeats};
 use crate::conseqa::model::{
-    Disposition, EffectKind, Model, Obligation, OperationId, Path, Property, ResultType, Source,
+    Disposition, EffectKind, Model, Obligation, OperationId, Path, Property, ResultType, Source, Statement,
     StatementKind, TransactionId,
 };
 use crate::finding::Hazard;
@@ -35,7 +35,15 @@ pub fn for_obligation(model: &Model, obligation: &Obligation) -> Rule {
             let forks = operations.flat_map(|operation| flow::forks(model, operation, false)).collect();
             Rule::Idempotency { key, forks }
         }
-        (Property::ResultReplay, _) => Rule::ResultReplay { key },
+        (Property::ResultReplay, _) => {
+            let transactions = model.transactions_of(obligation.operation).into_iter().map(|id| &model[id]);
+            let is_insert = |statement: &Statement| matches!(statement.kind, StatementKind::Insert { .. });
+            let inserting = transactions.filter(|transaction| transaction.statements.iter().any(is_insert));
+            Rule::ResultReplay {
+                key,
+                inserts: inserting.map(|transaction| transaction.name.clone()).collect(),
+            }
+        }
         (Property::Recoverability, _) => {
             let guaranteed = model.is_guaranteed(obligation);
             Rule::Recoverability { input: key.input, guaranteed, owed: flow::owed(model, input) }
@@ -58,7 +66,16 @@ pub fn for_hazard(model: &Model, hazard: Hazard, subject: &str) -> Rule {
     let named = model.operation_ids().filter(|&operation| model[operation].name == subject);
     match hazard {
         Hazard::Error | Hazard::GaveUp | Hazard::Stuck => unreachable!("only a sketch has this hazard"),
-        Hazard::LostUpdate => Rule::Untestable { reason: "a run does not show what a write was computed from".into() },
+        Hazard::LostUpdate => {
+            let write_backs =
+                named.flat_map(|operation| model.write_backs(operation)).map(|each| WriteBack {
+                    object: model[each.object].name.clone(),
+                    field: each.field.to_string(),
+                    read_in: model[each.read.0].name.clone(),
+                    written_in: model[each.write.0].name.clone(),
+                });
+            Rule::LostUpdate { write_backs: write_backs.collect() }
+        }
         Hazard::Deadlock => Rule::Deadlock,
         Hazard::Refused => Rule::Refused { transaction: subject.into() },
         Hazard::StaleReplay => Rule::StaleReplay { transaction: subject.into() },

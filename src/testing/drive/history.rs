@@ -62,6 +62,8 @@ pub struct Done<'a> {
 }
 
 pub struct Commit<'a> {
+    /// The entry of its first statement, or of the wait for it.
+    pub began: usize,
     pub at: usize,
     pub attempt: usize,
     pub transaction: &'a str,
@@ -123,9 +125,20 @@ impl History {
             } else if let Some(transaction) = done.event.closes() {
                 let own =
                     |one: &mut Done| one.attempt == done.attempt && one.event.within() == Some(transaction);
-                let statements = open.extract_if(.., own).collect();
+                let statements: Vec<Done> = open.extract_if(.., own).collect();
                 if matches!(done.event, Event::Committed { .. }) {
-                    commits.push(Commit { at: done.at, attempt: done.attempt, transaction, statements });
+                    let first = statements.first().map_or(done.at, |statement| statement.at);
+                    let before =
+                        self.entries[..first].iter().rposition(|entry| entry.attempt == done.attempt);
+                    let began =
+                        before.filter(|&at| self.entries[at].what == Happening::Blocked).unwrap_or(first);
+                    commits.push(Commit {
+                        began,
+                        at: done.at,
+                        attempt: done.attempt,
+                        transaction,
+                        statements,
+                    });
                 }
             }
         }

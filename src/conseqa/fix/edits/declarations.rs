@@ -43,8 +43,11 @@ impl Proposer<'_> {
         let declaration = json!({"kind": "keyed", "fields": paths_value(&paths)});
         Some(Edit {
             title: format!("Declare that {fields} identifies a request to {}", self.model[id].name),
-            promise: format!("Refuse a request that has the {fields} of an earlier one but another payload."),
-            cost: Cost::Nothing,
+            promise: format!(
+                "Before any other work, store {fields} in a unique column, with the payload. Refuse a request that \
+                 has the {fields} of an earlier one but another payload."
+            ),
+            cost: Cost::Record,
             origin: identity.origin,
             changes: vec![self.input_place(id).set("identity", declaration)],
         })

@@ -2,12 +2,15 @@
 
 mod declarations;
 mod delivery;
+mod isolation;
 mod lanes;
+mod locks;
+mod missing_rows;
 mod order;
 mod places;
 mod repeats;
 mod results;
-mod storage;
+mod write_back;
 
 use itertools::Itertools;
 
@@ -83,9 +86,15 @@ pub struct Proposer<'m> {
 }
 
 impl Proposer<'_> {
-    /// Cheapest first.
+    /// Against each of its traces, cheapest first.
     pub fn against(&self, finding: &Finding) -> Vec<Edit> {
-        let Some(trace) = finding.trace() else { return Vec::new() };
+        let mut edits =
+            finding.traces.iter().flat_map(|trace| self.against_trace(finding, trace)).collect_vec();
+        edits.sort_by_key(|edit| edit.cost);
+        edits
+    }
+
+    fn against_trace(&self, finding: &Finding, trace: &Trace) -> Vec<Edit> {
         let obligation = self.model.obligations().into_iter().find(|known| finding.id == known.id);
         let mut edits = match (&finding.subject, &obligation) {
             (Subject::Hazard { hazard, subject, .. }, _) => self.against_hazard(*hazard, subject, trace),
@@ -93,7 +102,6 @@ impl Proposer<'_> {
             (_, None) => Vec::new(),
         };
         edits.extend(self.missing_facts(trace));
-        edits.sort_by_key(|edit| edit.cost);
         edits
     }
 
@@ -124,7 +132,8 @@ impl Proposer<'_> {
             }
             Hazard::LostWork => [self.against_repeats(trace), self.redrive(trace)].concat(),
             Hazard::StaleReplay | Hazard::SplitOutcome | Hazard::Refused => self.against_repeats(trace),
-            Hazard::LostUpdate | Hazard::Error | Hazard::GaveUp | Hazard::Stuck => Vec::new(),
+            Hazard::LostUpdate => self.compare_before_writing(subject),
+            Hazard::Error | Hazard::GaveUp | Hazard::Stuck => Vec::new(),
         }
     }
 

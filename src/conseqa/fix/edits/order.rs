@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::places::kind;
+use super::places::{kind, no_values};
 use super::{Cost, Edit, Proposer};
 use crate::conseqa::fix::document::{Change, Place};
 use crate::conseqa::model::{
@@ -125,13 +125,16 @@ impl Proposer<'_> {
     }
 
     fn turn_away(&self, input: InputId, guard: Guard) -> Value {
+        if guard == Guard::AwaitTurn { kind("abandon") } else { self.refusal(input) }
+    }
+
+    /// The terminal of an attempt that can never do its work.
+    pub(super) fn refusal(&self, input: InputId) -> Value {
         match self.model[input].request().and_then(|request| request.result.errors.first()) {
             Some(error) => {
-                let values = json!({"kind": "deterministic", "from": []});
-                let outcome = json!({"kind": "err", "error": error.class, "values": values});
+                let outcome = json!({"kind": "err", "error": error.class, "values": no_values()});
                 json!({"kind": "return", "request": self.model[input].name, "outcome": outcome})
             }
-            None if guard == Guard::AwaitTurn => kind("abandon"),
             None => kind("complete"),
         }
     }

@@ -17,6 +17,11 @@ pub fn kind(word: &str) -> Value {
     json!({"kind": word})
 }
 
+/// Values that depend on nothing.
+pub fn no_values() -> Value {
+    json!({"kind": "deterministic", "from": []})
+}
+
 pub fn path_value(path: &Path) -> Value {
     let needs_list = path.0.iter().any(|part| part.contains('.') || part.trim() != part);
     if needs_list { json!(path.0) } else { path.to_string().into() }

@@ -150,6 +150,42 @@ fn notes_name_their_subjects() {
 }
 
 #[test]
+fn a_write_to_the_field_of_a_state_machine_gets_a_note() {
+    let machine = "state_machines: {shift: {subject: {kind: object, object: alice, state: phone},
+  states: [a, b], initial: a, transitions: {}}}\noperations:";
+    let found = notes(&edited("postgres/mixed-levels-bystander", &[("operations:", machine)]));
+    assert_eq!(found.iter().map(|note| note.subject.as_deref()).collect::<Vec<_>>(), [Some("save_phone")]);
+    assert!(found[0].message.contains("goes around the state machine shift"));
+}
+
+#[test]
+fn serializable_is_no_proof_beside_a_weaker_writer_of_the_same_rows() {
+    let id = "release_bob.bob_leaves.transaction_serializability";
+    assert!(says(&proof("postgres/mixed-levels-bystander", &[], id), "can hide a conflict"));
+    assert!(
+        proof("postgres/mixed-levels-bystander", &[("read_committed", "serializable")], id).scope.is_some()
+    );
+}
+
+#[test]
+fn a_row_that_one_transaction_deletes_and_inserts_can_be_missed() {
+    let insert = "- {kind: insert, object: wallets,";
+    let replace = format!(
+        "- {{kind: delete, target: {{object: wallets, predicate: {{kind: all}}}}}}\n          {insert}"
+    );
+    let id = "credit_wallet.add.transaction_serializability";
+    let replaced = proof("postgres/lock-read-update", &[(insert, &replace)], id);
+    assert!(says(&replaced, "What the `read` of wallets in add"));
+}
+
+#[test]
+fn a_parent_lock_is_proven_at_read_committed_and_a_parent_write_at_snapshot() {
+    for name in ["postgres/parent-lock", "postgres/parent-write-snapshot"] {
+        assert!(assumes(&proof(name, &[], "hold_seat.take.transaction_serializability"), "one row of seats"));
+    }
+}
+
+#[test]
 fn a_guarantee_without_idempotency_gets_a_remark() {
     assert!(proof("messaging/outbox-keyed-consumer", &[], "relay_order.recoverability").evidence.is_empty());
     let required =

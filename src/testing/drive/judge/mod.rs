@@ -1,5 +1,7 @@
 //! Decides a property from one history. It knows the case's rule and facts, and nothing of what was expected.
 
+mod execution;
+mod lost_update;
 mod order;
 mod recovery;
 mod repeats;
@@ -38,7 +40,10 @@ pub fn judge(case: &Case, history: &History, doubt: Option<String>) -> Judgement
     let facts = &case.facts;
     let judgement = match &case.rule {
         Rule::Idempotency { key, forks } => repeats::idempotency(history, facts, key, forks),
-        Rule::ResultReplay { key } => repeats::result_replay(history, facts, key),
+        Rule::ResultReplay { key, inserts } => match repeats::refused_after_ok(history, key, inserts) {
+            Some(violation) => Judgement::Violated(violation),
+            None => repeats::result_replay(history, facts, key),
+        },
         Rule::SplitOutcome { forks } => repeats::split_outcome(history, forks),
         Rule::StaleReplay { transaction } => repeats::stale_replay(history, facts, transaction),
         Rule::Recoverability { input, guaranteed, owed } => {
@@ -61,6 +66,7 @@ pub fn judge(case: &Case, history: &History, doubt: Option<String>) -> Judgement
                 (serial, ordered) => serial.min(ordered),
             }
         }
+        Rule::LostUpdate { write_backs } => lost_update::judge(history, facts, write_backs),
         Rule::Deadlock => deadlock(history),
         Rule::Refused { transaction } => refused(history, transaction),
         Rule::MessageIdentity { identities } => message_identity(history, |effect| identities.get(effect)),

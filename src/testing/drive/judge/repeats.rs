@@ -1,11 +1,13 @@
 //! Properties about a second attempt: idempotency, result replay, and the hazards of a replay.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use super::{Judgement, classmates, pairs, writes};
 use crate::testing::cases::file::{Facts, Fork, Key, Sites};
 use crate::testing::drive::history::{Commit, Done, History};
-use crate::testing::drive::protocol::Event;
+use crate::testing::drive::protocol::{Ending, Event};
 
 /// How many of the attempt's earlier events are at the same site. A program may name one effect at two steps.
 fn turn(history: &History, done: &Done) -> usize {
@@ -137,6 +139,22 @@ pub fn result_replay(history: &History, facts: &Facts, key: &Key) -> Judgement {
         said.join(", but ")
     });
     Judgement::of(violation, !returned.is_empty(), "no two attempts under one key returned a result")
+}
+
+/// The caller was told yes, and then no.
+pub fn refused_after_ok(history: &History, key: &Key, inserts: &BTreeSet<String>) -> Option<String> {
+    let mut both_ways =
+        classmates(history, key).into_iter().flat_map(|(one, other)| [(one, other), (other, one)]);
+    both_ways.find_map(|(first, second)| {
+        history.attempts[first].result.as_ref().filter(|result| result.variant == "ok")?;
+        let (answered, _) = history.attempts[first].ended?;
+        history.attempts[second].ended.filter(|&(at, how)| how == Ending::Refused && at > answered)?;
+        let transaction = history.events_of(second).filter_map(Event::closes).last()?;
+        let (first, second) = (history.name(first), history.name(second));
+        inserts
+            .contains(transaction)
+            .then(|| format!("{first} returned ok, but {second} was then refused in {transaction}"))
+    })
 }
 
 fn was_repeated(history: &History) -> bool {

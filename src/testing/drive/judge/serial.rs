@@ -2,42 +2,24 @@
 //!
 //! It is violated if no serial order gives the same reads and rows, and the transaction lies on a cycle.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use petgraph::algo::astar;
 use petgraph::graphmap::DiGraphMap;
 
-use super::writes::{self, Write, cell};
+use super::execution::{
+    Access, Execution, Store, apply, drop_unexplained_selections, execution, first_store, key_of,
+};
+use super::writes::Write;
 use super::{Judgement, pairs};
 use crate::finding::anomaly::{self, DependencyKind};
-use crate::testing::cases::file::{Facts, Row};
-use crate::testing::drive::history::{Commit, History, row_text};
+use crate::testing::cases::file::Facts;
+use crate::testing::drive::history::History;
 use crate::testing::drive::protocol::Event;
 
 /// The most partial orders that are tried.
 const MOST_ORDERS: usize = 100_000;
-
-/// An object, and the identity of a row as text.
-type RowKey<'a> = (&'a str, String);
-type Store<'a> = BTreeMap<RowKey<'a>, Row>;
-
-struct Read<'a> {
-    at: usize,
-    object: &'a str,
-    selector: Row,
-    rows: Store<'a>,
-}
-
-enum Access<'a> {
-    Read(Read<'a>),
-    Write(Write<'a>),
-}
-
-struct Execution<'a> {
-    commit: &'a Commit<'a>,
-    accesses: Vec<Access<'a>>,
-}
 
 /// Between indices of executions.
 type Graph = DiGraphMap<usize, BTreeSet<DependencyKind>>;
@@ -54,13 +36,15 @@ fn examine(
     reads: &BTreeSet<String>,
 ) -> Result<Judgement, String> {
     let commits = history.commits();
-    let executions: Vec<Execution> = commits.iter().map(|commit| execution(facts, commit)).try_collect()?;
+    let mut executions: Vec<Execution> =
+        commits.iter().map(|commit| execution(facts, commit)).try_collect()?;
     let mut stores = vec![first_store(history, facts)];
     for execution in &executions {
         let mut next = stores[stores.len() - 1].clone();
         execution.writes().for_each(|write| apply(&mut next, write));
         stores.push(next);
     }
+    drop_unexplained_selections(&mut executions, &stores);
     let graph = dependencies(history, &executions, &stores)?;
     let own =
         executions.iter().positions(|execution| execution.commit.transaction == transaction).collect_vec();
@@ -77,7 +61,9 @@ fn examine(
         }
     }
     let reported = |object: &str| {
-        own.iter().flat_map(|&index| executions[index].reads()).any(|read| read.object == object)
+        own.iter()
+            .flat_map(|&index| executions[index].reads())
+            .any(|read| read.object == object && !read.by_write)
     };
     if let Some(object) =
         reads.iter().find(|object| !reported(object)).filter(|_| violation.is_none() && !own.is_empty())
@@ -95,109 +81,6 @@ fn examine(
         arose,
         &format!("no commit of {transaction} overlapped a conflicting transaction"),
     ))
-}
-
-fn first_store<'a>(history: &'a History, facts: &Facts) -> Store<'a> {
-    let stored = history.rows.iter().filter_map(|row| {
-        let declared = facts.objects.get(&row.object)?;
-        let identity = writes::identity(declared, &row.fields, &row.fields);
-        Some(((row.object.as_str(), row_text(&identity)), writes::modeled(declared, &row.fields)))
-    });
-    stored.collect()
-}
-
-fn execution<'a>(facts: &Facts, commit: &'a Commit<'a>) -> Result<Execution<'a>, String> {
-    let mut accesses = Vec::new();
-    for statement in &commit.statements {
-        let (Event::Read { object, selector, rows, .. } | Event::Wrote { object, selector, rows, .. }) =
-            statement.event
-        else {
-            continue;
-        };
-        let Some(declared) = facts.objects.get(object) else { continue };
-        let identities = rows.iter().map(|row| writes::identity(declared, selector, row)).collect_vec();
-        if identities.iter().any(|identity| identity.len() < declared.identity.len()) {
-            return Err(format!("the driver reported a row of {object} without its whole identity"));
-        }
-        if matches!(statement.event, Event::Read { .. }) {
-            let keyed =
-                |(identity, row)| ((object.as_str(), row_text(identity)), writes::modeled(declared, row));
-            let rows = identities.iter().zip(rows).map(keyed).collect();
-            accesses.push(Access::Read(Read {
-                at: statement.at,
-                object,
-                selector: writes::modeled(declared, selector),
-                rows,
-            }));
-        }
-        accesses.extend(writes::of_event(facts, statement.event).into_iter().map(Access::Write));
-    }
-    Ok(Execution { commit, accesses })
-}
-
-impl<'a> Execution<'a> {
-    fn reads(&self) -> impl Iterator<Item = &Read<'a>> {
-        self.accesses
-            .iter()
-            .filter_map(|access| if let Access::Read(read) = access { Some(read) } else { None })
-    }
-
-    fn writes(&self) -> impl Iterator<Item = &Write<'a>> + Clone {
-        self.accesses
-            .iter()
-            .filter_map(|access| if let Access::Write(write) = access { Some(write) } else { None })
-    }
-
-    /// The store after it, if it reads from this one what it really read.
-    fn replay(&self, store: &Store<'a>) -> Option<Store<'a>> {
-        let mut store = store.clone();
-        for access in &self.accesses {
-            match access {
-                Access::Write(write) => apply(&mut store, write),
-                Access::Read(read) if read.keys([&store]).iter().all(|key| read.fits(&store, key)) => {}
-                Access::Read(_) => return None,
-            }
-        }
-        Some(store)
-    }
-}
-
-impl<'a> Read<'a> {
-    /// Every row of its object that it saw or these stores hold.
-    fn keys<'b>(&'b self, stores: impl IntoIterator<Item = &'b Store<'a>>) -> BTreeSet<&'b RowKey<'a>> {
-        stores
-            .into_iter()
-            .chain([&self.rows])
-            .flat_map(Store::keys)
-            .filter(|key| key.0 == self.object)
-            .collect()
-    }
-
-    /// What it would see of one row in a store.
-    fn view(&self, store: &Store<'a>, key: &RowKey<'a>) -> Option<Row> {
-        let row = store
-            .get(key)
-            .filter(|row| self.selector.iter().all(|(name, value)| cell(row, name) == value))?;
-        let names = self.rows.get(key).into_iter().flat_map(Row::keys);
-        Some(names.map(|name| (name.clone(), cell(row, name).clone())).collect())
-    }
-
-    fn fits(&self, store: &Store<'a>, key: &RowKey<'a>) -> bool {
-        self.view(store, key).as_ref() == self.rows.get(key)
-    }
-}
-
-fn key_of<'a>(write: &Write<'a>) -> RowKey<'a> {
-    (write.object, row_text(&write.identity))
-}
-
-fn apply<'a>(store: &mut Store<'a>, write: &Write<'a>) {
-    match &write.values {
-        Some(values) => {
-            store.entry(key_of(write)).or_insert_with(|| write.identity.clone()).extend(values.clone())
-        }
-        None => drop(store.remove(&key_of(write))),
-    }
 }
 
 /// `stores[n]` is the store after the first `n` executions.

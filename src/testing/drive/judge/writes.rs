@@ -87,7 +87,15 @@ impl Write<'_> {
 /// Says how a second commit of a transaction did something other than replay the first.
 pub fn difference(facts: &Facts, first: &Commit, second: &Commit) -> Option<String> {
     let (earlier, later) = (of_commit(facts, first), of_commit(facts, second));
-    let new = later.iter().find(|write| !earlier.iter().any(|old| write.replays(old)))?;
+    // A delete that found no row the first time is still the same delete.
+    let deletes_again = |write: &Write| {
+        first.statements.iter().any(|done| {
+            matches!(done.event, Event::Wrote { object, selector, deleted: true, .. }
+                if object == write.object && write.values.is_none() && !selector.is_empty() && *selector == write.selector)
+        })
+    };
+    let new =
+        later.iter().find(|write| !earlier.iter().any(|old| write.replays(old)) && !deletes_again(write))?;
     let old = earlier.iter().find(|old| old.object == new.object).or(earlier.first())?;
     Some(format!("the first {}, and the second {}", old.text(), new.text()))
 }

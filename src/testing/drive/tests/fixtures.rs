@@ -86,6 +86,11 @@ fn isolation() {
 }
 
 #[test]
+fn postgres() {
+    agrees("fixtures/conformance/postgres");
+}
+
+#[test]
 fn messaging() {
     agrees("fixtures/conformance/messaging");
 }

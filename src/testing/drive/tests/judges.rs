@@ -197,3 +197,43 @@ fn reports_that_cannot_show_an_anomaly_never_pass() {
     ]);
     assert_eq!(serializable("x", one_by_one), "idle");
 }
+
+fn cleared(transaction: &str, rows: Value) -> Value {
+    json!({"event": "wrote", "transaction": transaction, "object": "t", "where": {"n": 7}, "rows": rows, "deleted": true})
+}
+
+#[test]
+fn the_rows_that_a_write_found_count_as_read() {
+    let rule = json!({"property": "transaction_serializability", "transaction": "x", "reads": []});
+    let new_row = |id: u8| wrote("x", json!({"id": id, "n": 7}));
+    let commit = event("committed", "x");
+    let overlapping = json!([
+        [0, {"k": 1}], [1, {"k": 2}], [0, cleared("x", json!([]))], [1, cleared("x", json!([]))],
+        [0, new_row(3)], [1, new_row(4)], [0, commit], [1, commit],
+    ]);
+    assert!(judged(&rule, overlapping).starts_with("a phantom"));
+    // The second one passes over a row that is there, so its SQL has a condition that `where` does not give.
+    let one_by_one = json!([
+        [0, {"k": 1}], [1, {"k": 2}], [0, cleared("x", json!([]))], [0, new_row(3)], [0, commit],
+        [1, cleared("x", json!([]))], [1, new_row(4)], [1, commit],
+    ]);
+    assert_eq!(judged(&rule, one_by_one), "idle");
+}
+
+#[test]
+fn a_write_back_is_lost_only_over_a_value_that_was_not_read() {
+    let write_back = json!({"object": "t", "field": "n", "read_in": "load", "written_in": "save"});
+    let rule = json!({"property": "lost_update", "write_backs": [write_back]});
+    let save = |n: u8| wrote("save", json!({"id": 1, "n": n}));
+    let run = |second_look: Value| {
+        let steps = json!([
+            [0, {"k": 1}], [0, read("load", 1, 0)], [0, event("committed", "load")],
+            [1, {"k": 2}], [1, read("load", 1, 0)], [1, event("committed", "load")],
+            [1, save(5)], [1, event("committed", "save")],
+            [0, second_look], [0, save(6)], [0, event("committed", "save")],
+        ]);
+        judged(&rule, steps)
+    };
+    assert!(run(read("save", 2, 0)).starts_with("a lost update: a0 read n = 0"));
+    assert_eq!(run(read("save", 1, 5)), "held");
+}

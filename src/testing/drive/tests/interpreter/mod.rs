@@ -2,6 +2,7 @@
 //!
 //! Where the model is silent it does the harmless thing. Conditions on computed values are false.
 
+mod locking;
 mod store;
 mod transaction;
 mod values;
@@ -15,7 +16,7 @@ use crate::testing::cases::file::{Answers, Row, StoredRow, Tier};
 use crate::testing::drive::protocol::{
     Command, Driver, DriverError, Ending, Event, Greeting, Reply, Returned, Status,
 };
-use store::{Draft, Rows, Store};
+use store::{Draft, Rows, Store, Versions};
 
 type Bindings = HashMap<BindingId, Returned>;
 
@@ -51,7 +52,9 @@ struct Attempt {
 #[derive(Default)]
 struct Open {
     next: usize,
-    snapshot: Option<Rows>,
+    snapshot: Option<(Rows, Versions)>,
+    /// The selectors of one row under which it has found none.
+    missing: Vec<(ObjectId, Row)>,
     draft: Draft,
     outbox: Vec<Event>,
 }

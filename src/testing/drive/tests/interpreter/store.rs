@@ -8,24 +8,39 @@ use crate::testing::cases::file::Row;
 /// By object, and identity as text.
 pub type Rows = BTreeMap<(ObjectId, String), Row>;
 
+pub type Versions = BTreeMap<(ObjectId, String), usize>;
+
+#[derive(Clone, PartialEq)]
+pub enum Resource {
+    Row((ObjectId, String)),
+    CommitKey(String),
+    /// The right to run as `serializable`, which one transaction has at a time.
+    Serializable,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Shared,
+    Exclusive,
+    Written,
+    /// Waits for a write of the row, and not for a mere lock.
+    Inserting,
+}
+
 #[derive(Clone)]
 pub struct Lock {
     pub owner: String,
-    /// `None` for the key of a keyed commit.
-    pub object: Option<ObjectId>,
-    pub selector: Row,
-    pub exclusive: bool,
+    pub resource: Resource,
+    pub mode: Mode,
 }
 
 impl Lock {
-    fn excludes(&self, other: &Self) -> bool {
-        self.owner != other.owner
-            && self.object == other.object
-            && (self.exclusive || other.exclusive)
-            && self
-                .selector
-                .iter()
-                .all(|(name, value)| other.selector.get(name).is_none_or(|own| own == value))
+    fn excludes(&self, wanted: &Self) -> bool {
+        let coexist = matches!(
+            (self.mode, wanted.mode),
+            (Mode::Shared, Mode::Shared) | (Mode::Shared | Mode::Exclusive, Mode::Inserting)
+        );
+        self.owner != wanted.owner && self.resource == wanted.resource && !coexist
     }
 }
 
@@ -38,6 +53,8 @@ pub enum Grant {
 #[derive(Default)]
 pub struct Store {
     pub rows: Rows,
+    /// How many commits have written each row.
+    pub versions: Versions,
     held: Vec<Lock>,
     wanted: HashMap<String, Lock>,
 }
@@ -61,6 +78,11 @@ impl Store {
             held.owner == owner
                 || self.wanted.get(&held.owner).is_some_and(|next| self.waits_for(next, owner))
         })
+    }
+
+    pub fn commit(&mut self, draft: &Draft) {
+        self.rows = draft.over(&self.rows);
+        draft.0.keys().for_each(|key| *self.versions.entry(key.clone()).or_default() += 1);
     }
 
     pub fn release(&mut self, owner: &str) {

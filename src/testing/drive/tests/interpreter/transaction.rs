@@ -3,19 +3,19 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::store::{Grant, Lock, Rows, matching};
+use super::locking::Stop;
+use super::store::{Mode, Resource, Rows, matching};
 use super::{Attempt, Interpreter, Open, PAUSED, ended, ok};
 use crate::conseqa::model::*;
 use crate::source::files::digest;
 use crate::testing::cases::file::Row;
-use crate::testing::drive::protocol::{AbortReason, Ending, Event, Status};
+use crate::testing::drive::protocol::{Ending, Event, Status};
 
-/// Why a statement did not simply run.
-enum Stop {
-    Waits,
-    Aborted(AbortReason),
-    Rejected,
-    DuplicateInsert,
+/// Whether these start with a lock and a read of the same rows, which are one statement.
+fn is_select_for_update(attempt: &Attempt, statements: &[Statement]) -> bool {
+    let [first, second, ..] = statements else { return false };
+    matches!((&first.kind, &second.kind), (StatementKind::Lock { target: locked, .. }, StatementKind::Read { target: read, .. })
+        if locked.object == read.object && attempt.row(&locked.equalities) == attempt.row(&read.equalities))
 }
 
 impl Interpreter<'_> {
@@ -36,7 +36,7 @@ impl Interpreter<'_> {
         let mut open = attempt.open.take().unwrap_or_default();
         let claim = key
             .as_ref()
-            .map_or(Ok(()), |key| self.lock(attempt, None, Row::from([("key".into(), json!(key))]), true));
+            .map_or(Ok(()), |key| self.lock(attempt, Resource::CommitKey(key.clone()), Mode::Exclusive));
         let recovered = key.as_ref().and_then(|key| self.commits.get(key)).cloned();
         let statement = declared.statements.get(open.next).filter(|_| recovered.is_none());
         let ran = claim
@@ -44,10 +44,13 @@ impl Interpreter<'_> {
         let (event, status) = match (ran, recovered) {
             (ran @ (Ok(()) | Err(Stop::Waits)), _) if ran.is_err() || statement.is_some() => {
                 open.next += usize::from(ran.is_ok());
+                let next = open.next;
                 attempt.open = Some(open);
                 attempt.steps.push(step);
                 return if ran.is_err() {
                     Some(Status::Blocked)
+                } else if is_select_for_update(attempt, &declared.statements[next - 1..]) {
+                    None
                 } else {
                     attempt.events.first().map(|_| PAUSED)
                 };
@@ -62,7 +65,7 @@ impl Interpreter<'_> {
                     rejected.as_ref().map_or(ended(Ending::Refused), |_| PAUSED),
                 )
             }
-            (Err(_), _) => (Event::Rejected { transaction }, ended(Ending::Dropped)),
+            (Err(_), _) => (Event::Rejected { transaction }, ended(Ending::Refused)),
             (Ok(()), Some(bindings)) => {
                 let is_kept = |id: &BindingId| {
                     matches!(self.model[*id].kind, BindingKind::Intent(_) | BindingKind::Output(_))
@@ -73,7 +76,7 @@ impl Interpreter<'_> {
                 (Event::Recovered { transaction }, PAUSED)
             }
             (Ok(()), None) => {
-                self.store.rows = open.draft.over(&self.store.rows);
+                self.store.commit(&open.draft);
                 self.commits.extend(key.zip(Some(attempt.bindings.clone())));
                 attempt.events.extend(std::iter::once(Event::Committed { transaction }).chain(open.outbox));
                 self.store.release(&attempt.name);
@@ -85,20 +88,6 @@ impl Interpreter<'_> {
         Some(status)
     }
 
-    fn lock(
-        &mut self,
-        attempt: &Attempt,
-        object: Option<ObjectId>,
-        selector: Row,
-        exclusive: bool,
-    ) -> Result<(), Stop> {
-        match self.store.take(Lock { owner: attempt.name.clone(), object, selector, exclusive }) {
-            Grant::Taken => Ok(()),
-            Grant::Waits => Err(Stop::Waits),
-            Grant::Deadlock => Err(Stop::Aborted(AbortReason::Deadlock)),
-        }
-    }
-
     fn run(
         &mut self,
         attempt: &mut Attempt,
@@ -106,8 +95,11 @@ impl Interpreter<'_> {
         declared: &Transaction,
         kind: &StatementKind,
     ) -> Result<(), Stop> {
-        if declared.isolation.value == Isolation::Snapshot {
-            open.snapshot.get_or_insert_with(|| self.store.rows.clone());
+        if matches!(declared.isolation.value, Isolation::Serializable | Isolation::Unspecified) {
+            self.lock(attempt, Resource::Serializable, Mode::Exclusive)?;
+        }
+        if declared.isolation.value != Isolation::ReadCommitted {
+            open.snapshot.get_or_insert_with(|| (self.store.rows.clone(), self.store.versions.clone()));
         }
         if let Some(object) = kind.object() {
             self.access(attempt, open, declared, object, kind)?;
@@ -155,7 +147,6 @@ impl Interpreter<'_> {
         row
     }
 
-    /// Serializable transactions lock what they read.
     fn access(
         &mut self,
         attempt: &mut Attempt,
@@ -168,18 +159,11 @@ impl Interpreter<'_> {
             StatementKind::Insert { values, .. } => self.identity(id, &self.new_row(attempt, id, values)),
             _ => attempt.row(&kind.target().unwrap().equalities),
         };
-        let is_read = matches!(kind, StatementKind::Read { .. });
-        if !is_read || matches!(declared.isolation.value, Isolation::Serializable | Isolation::Unspecified) {
-            let exclusive = !is_read && !matches!(kind, StatementKind::Lock { exclusive: false, .. });
-            self.lock(attempt, Some(id), selector.clone(), exclusive)?;
+        if kind.is_guard() {
+            // A guard that fails on the row that it sees waits for nobody.
+            self.changes(attempt, id, kind, &selector, &self.visible(open, id, &selector))?;
         }
-        let base = open.snapshot.as_ref().unwrap_or(&self.store.rows);
-        let found = matching(open.draft.over(base), id, &selector);
-        if !is_read
-            && matching(base.clone(), id, &selector) != matching(self.store.rows.clone(), id, &selector)
-        {
-            return Err(Stop::Aborted(AbortReason::Conflict));
-        }
+        let found = self.find(attempt, open, id, kind, &selector)?;
         let (transaction, object) = (declared.name.clone(), self.model[id].name.clone());
         let event = match kind {
             StatementKind::Lock { .. } => Event::Locked { transaction, object },
@@ -219,6 +203,7 @@ impl Interpreter<'_> {
                     {
                         row.insert(version.clone(), json!(row[&version].as_i64().unwrap() + 1));
                     }
+                    self.lock(attempt, Resource::Row(key.clone()), Mode::Written)?;
                     open.draft.0.insert(key, (!deleted).then_some(row));
                 }
                 Event::Wrote { transaction, object, selector, rows, deleted }

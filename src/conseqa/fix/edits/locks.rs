@@ -1,4 +1,4 @@
-//! Edits that keep transactions apart: locks, their order, and isolation.
+//! Edits that lock rows, and put locks in one order.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -6,75 +6,11 @@ use serde_json::{Value, json};
 use super::places::{kind, path_value};
 use super::{Cost, Edit, Proposer};
 use crate::conseqa::fix::document::Change;
-use crate::conseqa::model::{Comparison, Isolation, Operand, Selector, Source, StatementKind, TransactionId};
+use crate::conseqa::model::{Comparison, ObjectId, Operand, Selector, Source, StatementKind, TransactionId};
 use crate::finding::trace::Trace;
 
 impl Proposer<'_> {
-    pub(super) fn isolate(&self, trace: &Trace) -> Vec<Edit> {
-        let mut edits = Vec::new();
-        for id in self.transactions_run(trace, 1) {
-            let indices = 0..self.model[id].statements.len();
-            edits.extend(indices.filter_map(|index| self.lock_before_read(id, index)));
-            edits.extend(self.snapshot(id));
-            edits.extend(self.serializable(id));
-        }
-        edits
-    }
-
-    fn snapshot(&self, id: TransactionId) -> Option<Edit> {
-        let transaction = &self.model[id];
-        let place = self.transaction_place(id)?;
-        matches!(transaction.isolation.value, Isolation::Unspecified | Isolation::ReadCommitted).then(|| Edit {
-            title: format!("Raise the isolation of {} to snapshot", transaction.name),
-            promise: "Run it under snapshot isolation (REPEATABLE READ in PostgreSQL), and again from the start \
-                      after a serialization failure."
-                .into(),
-            cost: Cost::Conflicts,
-            origin: transaction.isolation.origin,
-            changes: vec![place.set("isolation", "snapshot")],
-        })
-    }
-
-    /// Raises its rivals too: PostgreSQL protects a serializable transaction only from other serializable ones.
-    fn serializable(&self, id: TransactionId) -> Option<Edit> {
-        let model = self.model;
-        let mut weak = self.rivals(id);
-        weak.retain(|&rival| model[rival].isolation.value != Isolation::Serializable);
-        let names = weak.iter().map(|&rival| &model[rival].name).join(", ");
-        let raise = |&rival| Some(self.transaction_place(rival)?.set("isolation", "serializable"));
-        Some(Edit {
-            title: format!("Raise the isolation of {names} to serializable"),
-            promise:
-                "Run every transaction on these tables at SERIALIZABLE, and again from the start after a \
-                      serialization failure."
-                    .into(),
-            cost: Cost::Serializable,
-            origin: model[*weak.first()?].isolation.origin,
-            changes: weak.iter().map(raise).collect::<Option<_>>()?,
-        })
-    }
-
-    /// The transaction, and all that it reaches through objects that one of two writes.
-    fn rivals(&self, id: TransactionId) -> Vec<TransactionId> {
-        let conflict = |one: TransactionId, other: TransactionId| {
-            let mut pairs =
-                self.model[one].statements.iter().cartesian_product(&self.model[other].statements);
-            pairs.any(|(a, b)| a.kind.object() == b.kind.object() && (writes(&a.kind) || writes(&b.kind)))
-        };
-        let (mut found, mut done) = (vec![id], 0);
-        while let Some(&next) = found.get(done) {
-            let new = self
-                .model
-                .transaction_ids()
-                .filter(|&other| !found.contains(&other) && conflict(next, other));
-            found.extend(new.collect_vec());
-            done += 1;
-        }
-        found.sort_unstable();
-        found
-    }
-
-    fn lock_before_read(&self, id: TransactionId, index: usize) -> Option<Edit> {
+    pub(super) fn lock_before_read(&self, id: TransactionId, index: usize) -> Option<Edit> {
         let statements = &self.model[id].statements;
         let StatementKind::Read { target, bind, .. } = &statements[index].kind else { return None };
         let mut earlier = statements[..index].iter().filter_map(|statement| locked(&statement.kind));
@@ -82,13 +18,16 @@ impl Proposer<'_> {
             return None;
         }
         let exclusive = statements.iter().any(|statement| writes(&statement.kind));
+        let (clause, stop) = (self.lock_clause(id, target.object, exclusive), self.if_missing(id, target));
         let (cost, promise) = if self.is_one_row(target) {
-            let mode = if exclusive { "UPDATE" } else { "SHARE" };
-            (Cost::RowLock, format!("Read the row with SELECT ... FOR {mode}, in the same transaction."))
+            (Cost::RowLock, format!("Read the row with SELECT ... {clause}, in the same transaction.{stop}"))
         } else {
-            let promise = "Lock the rows before reading them, and keep new rows out too. SELECT ... FOR UPDATE \
-                           does not, so have every writer lock a parent row or take an advisory lock.";
-            (Cost::RangeLock, promise.into())
+            let order = self.model[target.object].identity.iter().join(", ");
+            let promise = format!(
+                "Read the rows with SELECT ... ORDER BY {order} {clause}, in the same transaction. That keeps no \
+                 new row out."
+            );
+            (Cost::RangeLock, promise)
         };
         let (object, transaction) = (&self.model[target.object].name, &self.model[id].name);
         Some(Edit {
@@ -124,15 +63,16 @@ impl Proposer<'_> {
 
     /// The first index at which all that the selector of statement `index` uses is known.
     pub(super) fn earliest(&self, id: TransactionId, index: usize) -> usize {
-        let statements = &self.model[id].statements;
-        let uses = |source: Source| {
-            let mut equalities =
-                statements[index].kind.target().into_iter().flat_map(|target| &target.equalities);
-            equalities.any(|each| matches!(&each.value, Operand::Value(used) if used.source == source))
-        };
-        let last = statements[..index].iter().rposition(|statement| match statement.kind {
-            StatementKind::Read { bind, .. } => uses(Source::Read(bind)),
-            StatementKind::EstablishOutput { bind, .. } => uses(Source::Output(bind)),
+        let target = self.model[id].statements[index].kind.target();
+        let equalities = target.into_iter().flat_map(|target| &target.equalities);
+        self.known_from(id, index, &equalities.filter_map(|each| each.value.source()).collect_vec())
+    }
+
+    /// The first index at which these sources of statement `index` are known.
+    pub(super) fn known_from(&self, id: TransactionId, index: usize, sources: &[Source]) -> usize {
+        let last = self.model[id].statements[..index].iter().rposition(|statement| match statement.kind {
+            StatementKind::Read { bind, .. } => sources.contains(&Source::Read(bind)),
+            StatementKind::EstablishOutput { bind, .. } => sources.contains(&Source::Output(bind)),
             _ => false,
         });
         last.map_or(0, |index| index + 1)
@@ -146,7 +86,9 @@ impl Proposer<'_> {
         Some(Edit {
             title: format!("Lock {object} before {other} in {}", self.model[id].name),
             promise: format!(
-                "Take {object} with SELECT ... FOR UPDATE before the first statement that locks {other}."
+                "Take {object} with SELECT ... {} before the first statement that locks {other}.{}",
+                self.lock_clause(id, target.object, true),
+                self.if_missing(id, target)
             ),
             cost: if self.is_one_row(target) { Cost::RowLock } else { Cost::RangeLock },
             origin: statements[first].origin,
@@ -160,7 +102,10 @@ impl Proposer<'_> {
         let object = &self.model[target.object].name;
         Some(Edit {
             title: format!("Make the lock on {object} in {} exclusive", self.model[id].name),
-            promise: "Lock with FOR UPDATE from the start, and not with FOR SHARE.".into(),
+            promise: format!(
+                "Lock with {} from the start, and not with FOR SHARE.",
+                self.lock_clause(id, target.object, true)
+            ),
             cost: Cost::RowLock,
             origin: statement.origin,
             changes: vec![self.transaction_place(id)?.at("steps").at(index).set("mode", "exclusive")],
@@ -187,9 +132,10 @@ impl Proposer<'_> {
         Some(Edit {
             title: format!("Lock the rows of {} in one order in {}", object.name, self.model[id].name),
             promise: format!(
-                "First lock all the rows that it needs, in one statement: SELECT ... ORDER BY {} FOR UPDATE. The \
-                 model can say this only by locking a wider range.",
-                object.identity.iter().join(", ")
+                "First lock all of its rows that are read or written, in one statement: SELECT ... ORDER BY {} {}. \
+                 The model can say this only by locking a wider range.",
+                object.identity.iter().join(", "),
+                self.lock_clause(id, one.object, true)
             ),
             cost: Cost::RowLock,
             origin: statements[first].origin,
@@ -218,6 +164,37 @@ impl Proposer<'_> {
         Some(Change::Insert(self.transaction_place(id)?.at("steps"), index, lock))
     }
 
+    /// `FOR UPDATE` also waits for each transaction that has inserted a child row, which can deadlock. It is
+    /// only for a row whose key goes away.
+    pub(super) fn lock_clause(&self, id: TransactionId, object: ObjectId, exclusive: bool) -> &'static str {
+        let removes_key = |kind: &StatementKind| match kind {
+            StatementKind::Delete { .. } => true,
+            StatementKind::Update { fields, .. } | StatementKind::CompareAndSet { fields, .. } => fields
+                .iter()
+                .cartesian_product(&self.model[object].identity)
+                .any(|(field, part)| field.overlaps(part)),
+            _ => false,
+        };
+        let mut statements = self.model[id].statements.iter().map(|statement| &statement.kind);
+        match (exclusive, statements.any(|kind| kind.object() == Some(object) && removes_key(kind))) {
+            (false, _) => "FOR SHARE",
+            (_, true) => "FOR UPDATE",
+            (_, false) => "FOR NO KEY UPDATE",
+        }
+    }
+
+    /// The check takes code to stop where it finds no row, so the promise must say so.
+    fn if_missing(&self, id: TransactionId, target: &Selector) -> &'static str {
+        let creates_it = self.model[id].statements.iter().any(|each| creates(&each.kind, target.object));
+        let must_stop = self.is_one_row(target) && self.is_created(target.object) && !creates_it;
+        if must_stop { " If there is no row, roll back and stop: nothing is locked." } else { "" }
+    }
+
+    pub(super) fn is_created(&self, object: ObjectId) -> bool {
+        let mut statements = self.model.transactions.iter().flat_map(|transaction| &transaction.statements);
+        statements.any(|statement| creates(&statement.kind, object))
+    }
+
     /// The selector of a statement as the user wrote it.
     pub(super) fn selector_value(&self, id: TransactionId, index: usize) -> Option<Value> {
         let statement = self.document.get(&self.transaction_place(id)?.at("steps").at(index));
@@ -230,16 +207,21 @@ impl Proposer<'_> {
     }
 }
 
-fn writes(kind: &StatementKind) -> bool {
+fn creates(kind: &StatementKind, object: ObjectId) -> bool {
+    kind.object() == Some(object)
+        && matches!(kind, StatementKind::Insert { .. } | StatementKind::Upsert { .. })
+}
+
+pub fn writes(kind: &StatementKind) -> bool {
     kind.object().is_some() && !matches!(kind, StatementKind::Read { .. } | StatementKind::Lock { .. })
 }
 
 /// What a statement locks.
-fn locked(kind: &StatementKind) -> Option<&Selector> {
+pub fn locked(kind: &StatementKind) -> Option<&Selector> {
     kind.target().filter(|_| !matches!(kind, StatementKind::Read { .. }))
 }
 
-fn covers(wide: &Selector, narrow: &Selector) -> bool {
+pub fn covers(wide: &Selector, narrow: &Selector) -> bool {
     wide.object == narrow.object
         && wide.equalities.iter().all(|one| narrow.equalities.iter().any(|other| same(one, other)))
 }
@@ -256,7 +238,7 @@ fn same(one: &Comparison, other: &Comparison) -> bool {
 }
 
 /// The `eq`s of a predicate as it is written, in the order of `Selector::equalities`.
-fn equalities(predicate: &Value) -> Vec<&Value> {
+pub fn equalities(predicate: &Value) -> Vec<&Value> {
     match predicate["predicates"].as_array() {
         Some(parts) => parts.iter().flat_map(equalities).collect(),
         None => predicate.get("field").map(|_| predicate).into_iter().collect(),
