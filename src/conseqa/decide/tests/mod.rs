@@ -1,6 +1,7 @@
 //! The search against the fixtures' expected verdicts, against itself on the other engine and on other
 //! numbers of threads, and at its limits.
 
+mod explanations;
 mod reductions;
 
 use std::sync::atomic::Ordering;

@@ -39,7 +39,8 @@ fn compare(model: &Model, bounds: Bounds, max_states: u64) -> Result<Vec<(u64, u
     let mut counts = Vec::new();
     for (plain, reduced) in run(false)?.iter().zip(&run(true)?).filter(|(_, reduced)| finished(reduced)) {
         let whole = !plain.cut_short && !reduced.cut_short;
-        let (a, b) = if whole { (causes(plain), causes(reduced)) } else { (verdict(plain), verdict(reduced)) };
+        let (a, b) =
+            if whole { (causes(plain), causes(reduced)) } else { (verdict(plain), verdict(reduced)) };
         if finished(plain) && a == b {
             counts.push((plain.states, reduced.states));
         } else if finished(plain) || plain.trace().is_some() && plain.outcome > reduced.outcome {

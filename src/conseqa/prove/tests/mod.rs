@@ -33,6 +33,7 @@ fn load(text: &str) -> Model {
 /// Every model that has expected verdicts.
 pub fn fixtures() -> Vec<Fixture> {
     let folders = [
+        "causes",
         "premises",
         "reductions",
         "conformance/soundness",
