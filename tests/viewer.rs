@@ -157,8 +157,8 @@ fn itf_has_a_state_for_each_step_and_one_before() {
         counts.collect::<Vec<_>>()
     };
     assert_eq!(held("in_flight")[..2], [0, 1]);
-    // place_order starts, locks stock, reads and writes it, writes listing, queues the payment and commits.
-    assert_eq!(held("locks")[..8], [0, 0, 1, 1, 1, 2, 2, 0]);
+    // place_order starts, locks and reads stock, writes it, writes listing, queues the payment and commits.
+    assert_eq!(held("locks")[..7], [0, 0, 1, 1, 2, 2, 0]);
 
     let several = scratch.run(&["replay", "sale.yaml", "traces", "--format", "itf"]).exits(1).stdout;
     assert_eq!(serde_json::from_str::<Value>(several.lines().next().unwrap()).unwrap(), itf);

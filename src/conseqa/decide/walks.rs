@@ -11,7 +11,7 @@ use crate::check::{CheckError, Options, Scope, cutoff_of};
 use crate::conseqa::playback::{Manner, Move, Player, narrate, script_of};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::fact::Assumptions;
-use crate::conseqa::system::slice::{Extent, Slice};
+use crate::conseqa::system::slice::{Blame, Extent, Slice};
 use crate::conseqa::system::step::{Action, Coverage, MAX_OUTCOMES};
 use crate::conseqa::system::value::TermTable;
 use crate::conseqa::system::world::{Budget, World};
@@ -136,8 +136,8 @@ impl<'c> ClaimWalks<'c> {
             .map_err(|why| CheckError::Usage(format!("{id} has nothing to explore: {why}")))?;
         let assumptions = if options.assume_worst { Assumptions::All } else { Assumptions::NONE };
         // Steps are told as in a trace, but the outside sends only what can matter to the claim.
-        let relevant = Slice::new(code, goal, bounds, assumptions.clone(), Extent::Plain).sources;
-        let mut slice = Slice::new(code, goal, bounds, assumptions, Extent::Whole);
+        let relevant = Slice::new(code, goal, bounds, assumptions.clone(), Blame::ALL, Extent::Plain).sources;
+        let mut slice = Slice::new(code, goal, bounds, assumptions, Blame::ALL, Extent::Whole);
         slice.sources.retain(|source| relevant.iter().any(|other| other.port == source.port));
         let scope = Scope { requests: bounds.requests, faults: bounds.most_faults() };
         Ok(Self { id, slice, budget: budget(scope, bounds) })

@@ -91,7 +91,9 @@ impl<'s> Player<'s> {
             StepKind::Stale => self.act(&run, Action::GoStale(self.actor(&run, next)?), next),
             kind => {
                 self.stepper.shows_wait = kind == StepKind::Wait;
-                self.advance(run, at, next)
+                let ways = self.advance(run, at, next);
+                self.stepper.shows_wait = false;
+                ways
             }
         }
     }

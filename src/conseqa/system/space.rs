@@ -43,6 +43,11 @@ impl Space {
         Self::new(23, object.0)
     }
 
+    /// Whether a row has an uncommitted write, which an insert would wait for.
+    pub fn drafts(object: ObjectId) -> Self {
+        Self::new(0, object.0)
+    }
+
     /// The partial selectors that have ranged over an object.
     pub fn scans(object: ObjectId) -> Self {
         Self::new(10, object.0)

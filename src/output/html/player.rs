@@ -120,7 +120,9 @@ pub fn frame(step: &Step, clash: bool, is_of_sketch: bool) -> Frame<'_> {
         in_transaction: match is_of_sketch {
             true => step.in_transaction,
             false => {
-                step.name.kind == StepKind::Statement && ending.is_none() && !step.events.iter().any(closes)
+                matches!(step.name.kind, StepKind::Statement | StepKind::Wait)
+                    && ending.is_none()
+                    && !step.events.iter().any(closes)
             }
         },
         ending,

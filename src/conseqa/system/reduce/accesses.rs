@@ -257,12 +257,14 @@ impl<'a> Accesses<'a> {
         let (rows, locks) = (Space::rows(op.object), Space::locks(op.object));
         touch.also.add(rows, key.clone(), false);
         match op.action {
+            // Only an insert can tell whether the holder of a lock has written the row yet.
+            _ if op.held && op.writes() => touch.now.add(Space::drafts(op.object), key.clone(), false),
             _ if op.held => {}
             RowAction::Read { .. } => touch.now.add(rows, key.clone(), false),
             // The first touch of a row decides whether it exists, and an insert decides that it does not.
-            RowAction::Insert => {
-                [rows, locks].into_iter().for_each(|space| touch.now.add(space, key.clone(), true))
-            }
+            RowAction::Insert => [rows, locks, Space::drafts(op.object)]
+                .into_iter()
+                .for_each(|space| touch.now.add(space, key.clone(), true)),
             _ if table.identity_changes => {
                 [rows, locks].into_iter().for_each(|space| touch.now.add(space, Vec::new(), true))
             }
