@@ -42,10 +42,14 @@ fn definition(text: &str) -> Option<Definition> {
             let text = format!("create schema if not exists {name}");
             return (name != "authorization").then_some(Definition { text, need: Need::Optional });
         }
+        // Rewritten, a schema's own `uuid_generate_v4` would replace our function.
+        ["create", "function", ..] => {
+            return Some(Definition { text: text.to_owned(), need: Need::Optional });
+        }
         ["create", "table", ..] if outermost("as").is_some() => return None,
         ["create" | "alter", "table", ..] => table_after("table")?,
         ["create", "unique", "index", ..] => table_after("on")?,
-        ["create", "index" | "sequence" | "type" | "domain" | "function" | "extension" | "collation", ..]
+        ["create", "index" | "sequence" | "type" | "domain" | "extension" | "collation", ..]
         | ["alter", "sequence" | "type", ..] => Need::Optional,
         ["select", ..] if find(&words, &["set_config"]).is_some() => return None,
         ["insert" | "update" | "delete" | "select" | "with", ..] => Need::Always,

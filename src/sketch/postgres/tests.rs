@@ -65,6 +65,8 @@ fn only_statements_that_stay_in_their_database_are_sent() {
     assert_eq!(kept("create schema s grant all on t to me").unwrap().0, "create schema if not exists s");
     assert_eq!(kept("ALTER TABLE ONLY s.\"Big\" ADD UNIQUE (a)").unwrap().1, Need::ForTable("Big".into()));
     assert_eq!(kept("create unique index i on t (a)").unwrap().1, Need::ForTable("t".into()));
+    let own = "create or replace function uuid_generate_v4() returns uuid return null";
+    assert_eq!(kept(own).unwrap().0, own);
     assert_eq!(kept("insert into t values (1)").unwrap().1, Need::Always);
 }
 
