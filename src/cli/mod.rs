@@ -36,10 +36,11 @@ use exit::{Exit, Failure};
 
 const EXAMPLES: &str = "\
 Examples:
-  disproof model.yaml                            The same as `disproof check model.yaml`
-  disproof check model.yaml --traces traces/     Find bugs, and save their traces
-  disproof fix model.yaml                        Print verified repairs as a diff
-  disproof replay model.yaml traces/             After an edit: does each trace still violate?
+  disproof init shop.py                          Write a first sketch
+  disproof shop.py                               The same as `disproof check shop.py`
+  disproof check shop.py --traces traces/        Find bugs, and save their traces
+  disproof replay shop.py traces/                After an edit: does each trace still violate?
+  disproof fix model.yaml                        Print verified repairs to a Conseqa model, as a diff
 
 Exit codes:
   0 passed   1 failed   2 bad usage or file   3 stopped by a limit   4 a bug in disproof";

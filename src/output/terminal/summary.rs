@@ -126,6 +126,9 @@ impl Summary<'_> {
         if !self.traces_saved && findings.results.iter().any(|finding| finding.trace().is_some()) {
             advice.push("--traces DIR saves each trace, for `disproof replay` to run after an edit.".into());
         }
+        if self.traces_saved && findings.bounds.is_of_sketch() {
+            advice.push("`disproof replay` with --postgres URL runs a trace on a real server.".into());
+        }
         if has(Outcome::Clean) && findings.cutoff.is_none() {
             let further = if self.run.setup.settings.deepen || findings.bounds.requests >= Bounds::MAX {
                 "--deepen with a longer --time-limit".to_owned()
