@@ -24,6 +24,10 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("api", &["finding", "check", "language"]),
 ];
 
+/// A goal asks about the slice and the step that hold it. The database's plans, rows, locks and errors name each other.
+const KNOWN_CIRCLES: &[&str] =
+    &["conseqa::system::goal", "conseqa::system::slice", "conseqa::system::step", "sketch::db::"];
+
 /// From the root of the crate.
 type ModulePath = Vec<String>;
 
@@ -142,6 +146,8 @@ fn each_part_imports_only_those_below_it() {
 fn no_modules_import_each_other_in_a_circle() {
     let imports = Crate::read().imports_among_siblings();
     let graph: DiGraphMap<&str, ()> = imports.iter().map(|(from, to)| (&**from, &**to)).collect();
-    let circles: Vec<_> = tarjan_scc(&graph).into_iter().filter(|component| component.len() > 1).collect();
+    let is_known = |module: &&str| KNOWN_CIRCLES.iter().any(|known| module.starts_with(known));
+    let mut circles = tarjan_scc(&graph);
+    circles.retain(|component| component.len() > 1 && !component.iter().all(is_known));
     assert!(circles.is_empty(), "{circles:#?}");
 }

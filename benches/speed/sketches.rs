@@ -121,10 +121,11 @@ fn all_find_the_planted_bug(folder: &Path, has_spin: bool) -> Result<()> {
             spin_on_wallet(folder, &[&format!("-DN={SIZE_OF_BUG}"), "-DBUG"], 20)?,
             "assertion violated",
         )?;
-    match ours && spins && !checker.discoveries().is_empty() {
-        true => Ok(println!("Each checker finds the overdraft when the balance is read before the locks.")),
-        false => Err("a checker misses the planted bug".into()),
+    if !ours || !spins || checker.discoveries().is_empty() {
+        return Err("a checker misses the planted bug".into());
     }
+    println!("Each checker finds the overdraft when the balance is read before the locks.");
+    Ok(())
 }
 
 pub fn systems(arguments: &Arguments) -> Result<()> {

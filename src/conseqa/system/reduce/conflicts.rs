@@ -87,8 +87,8 @@ impl<'a> ConflictGraph<'a> {
     fn is_past_interruptions(&self, stepper: &mut Stepper<'a>, world: &World) -> bool {
         let (footprints, budget) = (self.roles.footprints, world.budget);
         let goal = stepper.slice.goal;
-        !(budget.crashes > 0 || footprints.abandons || footprints.aborts && budget.aborts > 0)
-            && !goal.outlasts_interruptions(stepper, world)
+        let may_come = budget.crashes > 0 || footprints.abandons || footprints.aborts && budget.aborts > 0;
+        !(may_come || goal.outlasts_interruptions(stepper, world))
     }
 
     pub fn everyone(&self) -> Group {
