@@ -8,6 +8,7 @@ pub mod rivals;
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
+use super::audit;
 use super::code::ir::Pc;
 use super::event::{Detail, Event, Sentence, Violation};
 use super::fact::Owner;
@@ -48,7 +49,15 @@ impl<'s> Stepper<'s> {
         if subject && slice.is_hazard && matches!(event, Event::Started { .. }) {
             self.situation();
         }
-        if subject || slice.touches.others { slice.goal.observe(self, event) } else { Ok(()) }
+        match event {
+            _ if !subject && !slice.touches.others => Ok(()),
+            // The footprints of the job that is passed, or the caller that is interrupted, answer for these.
+            Event::Lost { .. } => audit::unrecorded(|| slice.goal.observe(self, event)),
+            Event::Ended { attempt, .. } if attempt != self.me => {
+                audit::unrecorded(|| slice.goal.observe(self, event))
+            }
+            _ => slice.goal.observe(self, event),
+        }
     }
 
     pub fn job_concerned(&self, event: Event) -> usize {
