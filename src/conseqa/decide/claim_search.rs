@@ -80,9 +80,13 @@ impl Job for ClaimSearch<'_> {
     }
 
     fn conclude(mut self: Box<Self>) -> Result<Conclusion, CheckError> {
+        // To look closer takes a slice, for which the time or the memory may have run out.
+        let has_room = matches!(self.so_far.cutoff(), Some(Cutoff::States | Cutoff::Size));
         let may_hide_culprits = self.so_far.cutoff().is_some()
+            && self.so_far.traces().next().is_some()
             && self.seeks_every_culprit()
-            && [Pass::Declared, Pass::Assuming].into_iter().any(|pass| self.probe(pass).can_violate);
+            && (!has_room
+                || [Pass::Declared, Pass::Assuming].into_iter().any(|pass| self.probe(pass).can_violate));
         let Self { mut finding, goal, so_far, options, .. } = *self;
         let cut = so_far.cutoff().map(|cutoff| (cutoff, so_far.unfinished.clone()));
         verdict::judge(&mut finding, goal, so_far, options)?;
