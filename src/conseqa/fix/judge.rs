@@ -68,6 +68,8 @@ pub struct Judge<'m> {
     /// While it is set, a hazard with no trace among its first states is guessed to be clean.
     screening: Cell<bool>,
     guessed: Memory,
+    /// Until it is set, a search stops at its first trace, which is much sooner.
+    every_culprit: Cell<bool>,
     max_states: Cell<Option<u64>>,
 }
 
@@ -87,6 +89,7 @@ impl<'m> Judge<'m> {
             with_one_request: Memory::default(),
             screening: Cell::new(options.max_states.is_none_or(|most| most > SCREENING_STATES)),
             guessed: Memory::default(),
+            every_culprit: Cell::new(false),
             max_states: Cell::new(options.max_states),
         };
         let findings = judge.check_all(model)?;
@@ -98,6 +101,11 @@ impl<'m> Judge<'m> {
     /// From here on no verdict is a guess.
     pub fn stop_screening(&self) {
         self.screening.set(false);
+    }
+
+    pub fn seek_every_culprit(&self) {
+        self.every_culprit.set(true);
+        self.known.borrow_mut().retain(|_, finding| finding.trace().is_none());
     }
 
     pub fn limit_states(&self, most: u64) {
@@ -201,13 +209,16 @@ impl<'m> Judge<'m> {
             only,
             time_limit,
             max_states: self.max_states.get(),
-            every_culprit: false,
+            every_culprit: self.every_culprit.get(),
             ..self.options.clone()
         };
         adjust(&mut options);
         let mut findings = check::check(model, &options)?.results;
         // `only` also selects the ids that merely contain one of these.
         findings.retain(|finding| ids.contains(&finding.id));
+        for finding in &mut findings {
+            finding.cut_short |= finding.trace().is_some() && !options.every_culprit;
+        }
         Ok(findings)
     }
 }

@@ -97,6 +97,10 @@ pub fn plan(model: &Model, options: &Options, alternatives: bool) -> Result<Plan
     }
     // The full searches may have found more to repair.
     planner.repair_all()?;
+    if planner.adds_a_culprit(&judge.build(&planner.edits).ok_or_else(unreadable)?)? {
+        planner = Planner::new(&judge, &proposer, &options.only, judge.check_all(model)?);
+        planner.repair_all()?;
+    }
 
     let is_quick = planner.findings.iter().map(|finding| finding.states).sum::<u64>() <= QUICK_STATES;
     if !alternatives {

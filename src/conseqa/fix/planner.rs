@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::edits::{Edit, Proposer};
-use super::judge::{Judge, find, holds, outcome, regressions};
+use super::judge::{Judge, find, holds, new_culprit, outcome, regressions};
 use super::search::{Search, same_trace};
 use super::{Alternative, Failure, Repair, is_faulty, is_selected};
 use crate::check::CheckError;
@@ -93,6 +93,22 @@ impl<'p> Planner<'p> {
         }
         let worse = regressions(&self.before, &self.findings).into_iter().any(is_open);
         Ok(!worse && !repaired.iter().any(|id| open.contains(id)))
+    }
+
+    /// Whether the edits give a new culprit to a finding that they do not repair.
+    pub fn adds_a_culprit(&mut self, edited: &Model) -> Result<bool, CheckError> {
+        let left = self.findings.iter().filter(|it| is_faulty(it)).map(|it| it.id.clone()).collect_vec();
+        if self.edits.is_empty() || left.is_empty() {
+            return Ok(false);
+        }
+        self.judge.seek_every_culprit();
+        let searched = self.judge.check(self.proposer.model, &left)?;
+        for old in &mut self.before {
+            if let Some(finding) = find(&searched, &old.id).filter(|it| is_faulty(it)) {
+                *old = finding.clone();
+            }
+        }
+        Ok(self.judge.check(edited, &left)?.iter().any(|now| new_culprit(&self.before, now).is_some()))
     }
 
     fn repaired(&self) -> Vec<ClaimId> {
