@@ -57,7 +57,12 @@ class TracesAndRepairs(DrivenTest):
             with self.subTest(edits=[edit["title"] for edit in edits]):
                 flags = " ".join(f"--repair {self.repair(edit)}" for edit in edits)
                 results = self.drive(cases, f"storage_driver.py {design} {flags}", claim)
-                self.assert_all_pass(results)
+                if any("If it finds no row, roll back" in edit["promise"] for edit in edits):
+                    # The trace needs a parent that is missing, so the guard ends each attempt before its work.
+                    self.assertEqual([line for line in results[claim]["history"] if "commits" in line], [])
+                    self.assertIn("is rejected", " ".join(results[claim]["history"]))
+                else:
+                    self.assert_all_pass(results)
 
     def repair(self, edit: Json) -> str:
         known = [repair for title, repair in REPAIRS.items() if edit["title"].startswith(title)]

@@ -464,7 +464,14 @@ impl Narrator<'_, '_> {
                 };
                 self.say(
                     format!("{verb} {target}"),
-                    Event::Locked { peer, transaction, object, selector, exclusive: *exclusive },
+                    Event::Locked {
+                        peer,
+                        transaction,
+                        object,
+                        selector,
+                        exclusive: *exclusive,
+                        missed: rows.is_empty(),
+                    },
                 );
             }
             _ => {
@@ -478,6 +485,7 @@ impl Narrator<'_, '_> {
                         object,
                         selector,
                         values,
+                        missed: rows.is_empty() && op.insert.is_none(),
                     },
                 );
             }

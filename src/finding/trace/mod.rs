@@ -318,6 +318,9 @@ pub enum Event {
         object: String,
         selector: Fields,
         values: Fields,
+        /// It found no row.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        missed: bool,
     },
     Locked {
         peer: String,
@@ -325,6 +328,9 @@ pub enum Event {
         object: String,
         selector: Fields,
         exclusive: bool,
+        /// It found no row.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        missed: bool,
     },
     /// A sketch's statement or cache operation, in a few words.
     Used {

@@ -244,6 +244,9 @@ fn found_rows<'a>(model: &'a Model, trace: &Trace) -> Seeds<'a> {
             written.extend(values.keys().map(|name| (object, name)));
         }
         match event {
+            Event::Locked { missed: true, .. } | Event::Wrote { missed: true, .. } => {
+                seeds.forbid(object, selector.clone())
+            }
             Event::Read { rows, .. } if rows.is_empty() => seeds.forbid(object, selector.clone()),
             Event::Read { rows, .. } => {
                 for row in rows {
