@@ -59,6 +59,7 @@ pub fn check_observed(
         News::Busy { name, states } => {
             observer(Progress::Searching { decided: total.saturating_sub(open), total, states, id: &name });
         }
+        News::Disproven(finding) => observer(Progress::Found(&finding)),
         News::Over(job, conclusion) => {
             open = open.saturating_sub(conclusion.findings.len() + conclusion.unlisted.len());
             for finding in conclusion.findings {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use crossbeam::channel::{RecvTimeoutError, unbounded};
 
 use super::{CheckError, Conclusion, Job};
+use crate::finding::Finding;
 use crate::search::Settings;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
@@ -19,6 +20,7 @@ const SMALL_SEARCH: u64 = 1000;
 pub enum News {
     /// With the job's index.
     Over(usize, Conclusion),
+    Disproven(Box<Finding>),
     Busy {
         name: String,
         states: u64,
@@ -44,7 +46,7 @@ pub fn run(jobs: Vec<AnyJob<'_>>, settings: &Settings, mut hear: impl FnMut(News
     jobs.into_iter().enumerate().for_each(|(index, job)| board.put(index, job));
     let board = Mutex::new(board);
     let lock = || board.lock().expect("no thread panics while it holds the board");
-    let (sender, receiver) = unbounded();
+    let (sender, receiver) = unbounded::<Result<News, CheckError>>();
     std::thread::scope(|scope| {
         for _ in 0..workers {
             let (sender, mut settings) = (sender.clone(), settings.clone());
@@ -58,8 +60,15 @@ pub fn run(jobs: Vec<AnyJob<'_>>, settings: &Settings, mut hear: impl FnMut(News
                     let advanced = job.advance(&settings);
                     lock().reweigh(before, &job);
                     if advanced.is_ok() && !job.is_over() {
+                        if let Some(finding) = job.early_disproof() {
+                            // If nobody listens any more, the job's end says so.
+                            let _ = sender.send(Ok(News::Disproven(Box::new(finding))));
+                        }
                         unfinished = Some((index, job));
-                    } else if sender.send((index, advanced.and_then(|()| job.conclude()))).is_err() {
+                        continue;
+                    }
+                    let concluded = advanced.and_then(|()| job.conclude());
+                    if sender.send(concluded.map(|conclusion| News::Over(index, conclusion))).is_err() {
                         return;
                     }
                 }
@@ -68,7 +77,7 @@ pub fn run(jobs: Vec<AnyJob<'_>>, settings: &Settings, mut hear: impl FnMut(News
         drop(sender);
         let mut listen = move || loop {
             match receiver.recv_timeout(PROGRESS_EVERY) {
-                Ok((index, conclusion)) => hear(News::Over(index, conclusion?)),
+                Ok(news) => hear(news?),
                 Err(RecvTimeoutError::Timeout) => {
                     let name = lock().latest.clone();
                     hear(News::Busy { name, states: settings.progress.load(Ordering::Relaxed) });

@@ -71,6 +71,11 @@ pub trait Job: Send {
 
     fn is_over(&self) -> bool;
 
+    /// A claim that it has just disproven, while it goes on to look for further culprits.
+    fn early_disproof(&mut self) -> Option<Finding> {
+        None
+    }
+
     /// The states of its latest search, which say roughly what the next will cost.
     fn cost(&self) -> u64;
 

@@ -29,6 +29,7 @@ fn going_past_a_limit_is_incomplete_and_names_it() {
 fn a_counter_that_never_stops_ends_at_the_limit_on_states_or_time() {
     let body = with_handler("while True:\n        cache.incr('n')");
     check(&Scratch::new(), &body, "--time-limit 200ms").exits(3).says("the time limit");
+    let body = body.replace("while True:", "for _ in range(1000):");
     check(&Scratch::new(), &body, "--max-states 100").exits(3).says("incomplete");
 }
 

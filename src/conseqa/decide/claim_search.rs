@@ -37,6 +37,7 @@ pub struct ClaimSearch<'c> {
     /// The states of the latest search.
     latest: u64,
     so_far: Searched,
+    has_announced: bool,
 }
 
 impl Job for ClaimSearch<'_> {
@@ -65,6 +66,14 @@ impl Job for ClaimSearch<'_> {
 
     fn is_over(&self) -> bool {
         self.plan.is_empty()
+    }
+
+    fn early_disproof(&mut self) -> Option<Finding> {
+        let (_, trace) = self.so_far.disproofs.first().filter(|_| !self.has_announced && !self.proven)?;
+        let mut finding = Finding { outcome: Outcome::Disproven, ..self.finding.clone() };
+        verdict::record(&mut finding, trace.clone());
+        self.has_announced = true;
+        Some(finding)
     }
 
     fn cost(&self) -> u64 {
@@ -110,6 +119,7 @@ impl<'c> ClaimSearch<'c> {
             plan: plan(options.bounds, None),
             latest: 0,
             so_far: Searched::default(),
+            has_announced: false,
         }
     }
 

@@ -107,7 +107,7 @@ pub fn judge(
     Ok(())
 }
 
-fn record(finding: &mut Finding, mut trace: Trace) {
+pub fn record(finding: &mut Finding, mut trace: Trace) {
     (trace.obligation, trace.key) = (finding.id.clone(), finding.key.clone());
     finding
         .evidence

@@ -38,9 +38,11 @@ impl Terminal {
 
     /// The traces among these findings that were not told yet.
     pub fn traces<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>, saved: &Saved) -> String {
-        let told: HashSet<_> = self.told.iter().map(|trace| &trace.obligation).collect();
-        let new = findings.into_iter().filter(|finding| !told.contains(&finding.id));
-        let new = new.flat_map(|finding| finding.traces.iter().map(move |trace| (finding, trace))).collect();
+        let name = |trace: &Trace| (trace.obligation.clone(), trace.culprit.clone());
+        let mut told: HashSet<_> = self.told.iter().map(name).collect();
+        let all =
+            findings.into_iter().flat_map(|finding| finding.traces.iter().map(move |trace| (finding, trace)));
+        let new = all.filter(|(_, trace)| told.insert(name(trace))).collect();
         let mut page = Page::new(self.width);
         for (finding, trace) in by_root_cause(new) {
             self.tell(&mut page, finding, trace, saved.file_of(trace));

@@ -17,7 +17,7 @@ use crate::sketch::python::FunctionId;
 use crate::sketch::world::{IdleMove, Mark};
 
 /// How many states one probe may visit.
-const LARGEST_PROBE: usize = 2_000_000;
+const LARGEST_PROBE: usize = 500_000;
 const MOST_ESCAPES: usize = 1 << 22;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
