@@ -49,10 +49,10 @@ function edgeLetter(index) {
 export function cycleSection(stepping, trace, cycle) {
   const reasons = cycle.edges.map(({ explanation, steps }) => {
     const links = steps.map((step, index) => [
-      index > 0 ? ", " : " ",
+      index > 0 ? ", " : " (",
       html("a", { href: stepping.href(step) }, `step\u00a0${step + 1}`),
     ]);
-    return html("li", {}, prose(explanation), links);
+    return html("li", {}, prose(explanation.replace(/\.$/, "")), links, ").");
   });
   const title = cycle.name === "deadlock" ? "Deadlock: who waits for whom" : `${cycle.name}: the cycle`;
   return html(

@@ -68,7 +68,7 @@ export function verdictOf(page, node) {
 /** An outline centred on the origin. @param {NodeKind} kind @param {number} width @param {number} height */
 function outline(kind, width, height) {
   const [x, y] = [width / 2, height / 2];
-  const cut = height / 5;
+  const cut = height / (["data", "table"].includes(kind) ? 6 : 5);
   const rect = (/** @type {number} */ rx) => svg("rect", { class: "shape", x: -x, y: -y, width, height, rx });
   const path = (/** @type {string} */ d) => svg("path", { class: "shape", d });
   const arc = (/** @type {number} */ sweep, /** @type {number} */ to) =>
@@ -81,7 +81,9 @@ function outline(kind, width, height) {
       return path(`M${-x} ${-y}H${x - cut}L${x} 0L${x - cut} ${y}H${-x}L${cut - x} 0z`);
     case "data":
     case "table":
-      return path(`M${-x} ${-y}V${y - cut / 2}${arc(0, width)}V${-y}${arc(0, -width)}${arc(0, width)}`);
+      return path(
+        `M${-x} ${cut / 2 - y}V${y - cut / 2}${arc(0, width)}V${cut / 2 - y}${arc(0, -width)}${arc(0, width)}`,
+      );
     case "machine":
     case "cache":
       return path(`M${-x} 0L${cut - x} ${-y}H${x - cut}L${x} 0L${x - cut} ${y}H${cut - x}z`);

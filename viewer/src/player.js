@@ -68,7 +68,11 @@ export class Player {
     this.trace = trace;
     this.stepping = stepping;
     this.last = trace.frames.length - 1;
-    this.sequence = new Sequence(trace, (index) => this.go(index));
+    const grounds = [
+      trace.cycle && cycleSection(stepping, trace, trace.cycle),
+      trace.conclusion && listing("Why the model allows this trace", trace.declared.map(premiseItem)),
+    ];
+    this.sequence = new Sequence(trace, (index) => this.go(index), grounds);
     this.ticks = trace.frames.map((frame, index) => this.tick(frame, index));
     this.strip = html("div", { class: "ticks", tabindex: -1 }, this.ticks);
     this.controls = html("div", { class: "toolbar" }, this.back, this.next, this.position, this.strip);
@@ -76,11 +80,7 @@ export class Player {
     const attributes = { class: "player", tabindex: -1 };
     this.element = html("main", attributes, header, this.controls, this.sequence.element, stepping.below);
     this.source = new SourcePane(page);
-    this.state = new StatePane(page, trace, [
-      trace.cycle && cycleSection(stepping, trace, trace.cycle),
-      listing("Why the model allows this trace", trace.declared.map(premiseItem)),
-      stepping.notes,
-    ]);
+    this.state = new StatePane(page, trace, stepping.notes);
     const panes = [!trace.bare && this.source.element, this.state.elements];
     this.side = html("aside", { class: `side ${page.language}`, "aria-label": "At this step" }, panes);
   }

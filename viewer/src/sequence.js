@@ -75,8 +75,8 @@ export class Sequence {
   /** @type {ReturnType<typeof arrowElement>[]} */
   arrows = [];
 
-  /** @param {Trace} trace @param {(index: number) => void} go */
-  constructor(trace, go) {
+  /** @param {Trace} trace @param {(index: number) => void} go @param {Child} grounds What follows the steps. */
+  constructor(trace, go, grounds) {
     this.trace = trace;
     this.widths = new LaneWidths(trace);
     const lifelines = trace.lanes.map((lane) => lifeline(trace, lane));
@@ -98,7 +98,14 @@ export class Sequence {
     this.lanes = html("div", { class: "lanes" }, this.heads);
     this.header = html("header", {}, html("div", { class: "key" }, !trace.bare && key), this.lanes);
     const least = this.widths.needed(new Set(trace.lanes.keys()));
-    this.table = html("div", { style: `--least: ${least}px` }, this.header, html("ol", {}, this.rows));
+    this.footer = html("footer", {}, grounds);
+    this.table = html(
+      "div",
+      { style: `--least: ${least}px` },
+      this.header,
+      html("ol", {}, this.rows),
+      this.footer,
+    );
     const attributes = { class: "sequence scrolls", tabindex: 0, role: "group", "aria-label": "Steps" };
     this.element = html("div", attributes, this.rows.length > 0 ? this.table : html("p", {}, "No step yet."));
     new ResizeObserver(
@@ -151,6 +158,7 @@ export class Sequence {
     const row = this.rows[Math.max(0, index)];
     if (!row) return;
     this.share(lanesOfStep(this.trace, Math.max(0, index)));
-    scrollPane(this.element, row, row, this.header.offsetHeight);
+    const isLast = index === this.rows.length - 1 && this.footer.hasChildNodes();
+    scrollPane(this.element, row, isLast ? this.footer : row, this.header.offsetHeight);
   }
 }

@@ -47,7 +47,9 @@ function stateAfter(page, trace, index) {
 function variablesAfter(trace, index) {
   const frame = trace.frames[index];
   if (!frame || Object.keys(frame.variables).length === 0) return null;
-  const before = trace.frames.slice(0, index).findLast(({ actor }) => actor === frame.actor)?.variables ?? {};
+  // Those of a caller come back when a plain function returns.
+  const earlier = trace.frames.slice(0, index).filter(({ actor }) => actor === frame.actor);
+  const before = Object.fromEntries(earlier.flatMap(({ variables }) => Object.entries(variables)));
   const kept = Object.fromEntries(
     Object.entries(before).filter(([name]) => Object.hasOwn(frame.variables, name)),
   );
