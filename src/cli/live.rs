@@ -19,7 +19,7 @@ enum News {
     Found(Box<Finding>),
 }
 
-/// `show` gets each disproof at most once, and none if the run is short.
+/// `show` gets each disproof when it is found and when it is final, and none if the run is short.
 pub fn check(
     model: &dyn Checkable,
     options: &Options,

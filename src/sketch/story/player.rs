@@ -339,6 +339,9 @@ pub(super) fn may_act(
     let actor = world.actor(slot).ok_or("its work is already over")?;
     let (status, (moves, is_urgent)) =
         (Status::of(sketch, scenario, actor), world.ordinary_moves(sketch, scenario));
+    if action.fault().is_some() && !status.faults().any(|fault| fault == action) {
+        return Err("this fault cannot strike it");
+    }
     let is_local = Needs::of(sketch, actor, action).is_local();
     match (action, status.activity) {
         _ if moves.contains(&(slot, action)) => Ok(()),
@@ -348,7 +351,6 @@ pub(super) fn may_act(
         (Action::Step, Activity::Dormant) => Err("other work must finish first"),
         (Action::Step, _) => Err("another attempt must move first"),
         (Action::FailAsVictim, _) => Err("there is no deadlock"),
-        _ if !status.faults().any(|fault| fault == action) => Err("this fault cannot strike it"),
         (Action::Crash { .. }, _) if is_local => Ok(()),
         _ if is_urgent => Err("a statement that waited goes on first"),
         _ => Ok(()),
