@@ -24,7 +24,7 @@ pub trait Property: Send + Sync {
     /// Adds to a slice, which holds the subjects, the steps and values that the monitor needs.
     fn watch(&self, slice: &mut Slice<'_>, subjects: &[HandlerId]);
 
-    /// False only if no execution of the slice, of any size, is a violation. Only a reduced search asks.
+    /// False only if no execution of the slice, of any size, is a violation.
     fn can_violate(&self, _slice: &Slice<'_>, _subjects: &[HandlerId]) -> bool {
         true
     }

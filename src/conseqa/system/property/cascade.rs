@@ -7,6 +7,7 @@ use itertools::Itertools;
 use crate::conseqa::system::code::agreed::Agreed;
 use crate::conseqa::system::code::ir::{Call, HandlerId, Leaf, Op, Pc};
 use crate::conseqa::system::code::wiring::Converted;
+use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::monitor::rivals::{self, Arms};
 use crate::conseqa::system::slice::Slice;
 
@@ -22,10 +23,12 @@ pub fn watch(slice: &mut Slice<'_>, subjects: &[HandlerId]) {
     let mut risky: BTreeMap<HandlerId, Vec<Pc>> = BTreeMap::new();
     for (&id, agreed) in &reached {
         let handler = &code.handlers[id];
-        let doubles = |&pc: &Pc| {
-            agreed.as_ref().map_or(handler.work_at(pc).is_some(), |it| {
-                it.can_double(pc, |culprit| slice.blames(culprit))
-            })
+        let doubles = |&pc: &Pc| match agreed {
+            Some(agreed) => agreed.can_double(pc, |culprit| slice.blames(culprit)),
+            None => {
+                let sent = handler.calls_at(pc).into_iter().map(|call| Owner::Effect(call.effect));
+                sent.chain(handler.work_at(pc)).any(|culprit| slice.blames(culprit))
+            }
         };
         let (pcs, contests) =
             (handler.pcs().filter(doubles).collect_vec(), rivals::blamed_contests(slice, id, Arms::Final));

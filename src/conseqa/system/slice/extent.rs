@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Slice;
+use super::{Blame, Slice};
 use crate::conseqa::system::code::agreed::Agreed;
 use crate::conseqa::system::code::ir::{Gate, HandlerId, Leaf};
 use crate::conseqa::system::code::wiring::{PortId, Settled};
@@ -14,10 +14,11 @@ impl<'c> Slice<'c> {
         self.reduced.then(|| Agreed { code, handler: &code.handlers[id], given, assuming })
     }
 
-    /// False only if no execution, of any size, violates the goal.
+    /// False only if no execution, of any size, violates the goal. A plain search asks only once it has a
+    /// trace, so that it ends when no culprit is left.
     pub fn can_violate(&self) -> bool {
         let subjects = self.members.iter().copied().filter(|&id| self.parts[id].subject).collect_vec();
-        !self.reduced || self.goal.can_violate(self, &subjects)
+        !self.reduced && self.blame == Blame::ALL || self.goal.can_violate(self, &subjects)
     }
 
     /// Whether a payload that arrives here must be compared with earlier ones of its identity.
