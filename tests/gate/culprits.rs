@@ -58,3 +58,26 @@ fn a_stopped_search_for_further_culprits_is_no_pass() {
         here.run_line("merge run.json --waivers waivers.yaml").exits(code);
     }
 }
+
+/// `credit.yaml`, with the repeated call of `credit-other-bug.yaml` as well.
+fn two_bugs(here: &Scratch) {
+    here.fault("credit-other-bug");
+    let model = here.read("model.yaml");
+    let keyed = model.lines().find(|line| line.contains("deduplicated_by")).unwrap();
+    here.edit("model.yaml", keyed, "          idempotency: {kind: not_deduplicated}");
+}
+
+#[test]
+fn an_excuse_that_names_no_culprit_holds_only_while_there_is_one() {
+    let here = Scratch::new();
+    here.fault("credit");
+    here.write("waivers.yaml", format!("waivers:\n{}", waiver(CREDIT, FUTURE)));
+    here.check("--report report.json").exits(1);
+    here.edit("report.json", "Outcome: ", "");
+    for gate in ["--waivers waivers.yaml", "--baseline report.json"] {
+        here.fault("credit");
+        here.check(gate).exits(0);
+        two_bugs(&here);
+        here.check(gate).exits(1).says("2 culprits");
+    }
+}

@@ -88,3 +88,11 @@ fn a_model_without_requirements_is_no_pass_in_any_output() {
     }
     here.check("--fail-on disproven").exits(0);
 }
+
+#[test]
+fn a_lost_update_fails_by_default() {
+    let here = Scratch::new();
+    here.fault("read-and-write-apart");
+    here.check("--only lost_update").exits(1).says("fails: hazard.lost_update");
+    here.check("--only lost_update --fail-on deadlock").exits(0).says("1 trace let through");
+}
