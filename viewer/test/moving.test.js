@@ -99,14 +99,14 @@ test("one Tab leads from a search result to its program, and arrows move among b
 });
 
 test("focus survives a button that is disabled or goes, and the model's text takes keys", async (t) => {
-  const page = await open(t, "sale.html", { obligation: DOUBLE_CHARGE, step: 10 });
+  const page = await open(t, "sale.html", { obligation: DOUBLE_CHARGE, step: 9 });
   await button(page, "Next").focus();
   await page.keyboard.press("Enter");
   assert.ok(await button(page, "Next").isDisabled());
   assert.equal(await focused(page), "Next →");
   await page.keyboard.press("Tab");
   await page.keyboard.press("ArrowLeft");
-  assert.equal(await focused(page), "Step 10");
+  assert.equal(await focused(page), "Step 9");
 
   await goTo(page, { box: "operation:restock" });
   await button(page, "Show all").press("Enter");
