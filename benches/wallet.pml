@@ -20,13 +20,8 @@ bit crashes_left = 1;
 hidden short expected[3];
 hidden byte n;
 
-inline release(wallets) {
-  inserted = inserted & ~BIT(id); locked = locked & ~(wallets); enough = 0
-}
-
-inline crash(wallets) {
-  crashes_left -> crashes_left = 0; release(wallets)
-}
+#define RELEASE(wallets) inserted = inserted & ~BIT(id); locked = locked & ~(wallets); enough = 0
+#define CRASH(wallets) crashes_left -> crashes_left = 0; RELEASE(wallets)
 
 inline check_properties() {
   assert(balance[0] + balance[1] + balance[2] == 30);
@@ -60,21 +55,21 @@ end_start:
 #ifdef BUG
   if
   :: enough = (balance[SOURCE] >= 7)
-  :: d_step { crash(0) }; goto crashed
+  :: d_step { CRASH(0) }; goto crashed
   fi;
 #endif
   if
   :: d_step { !(locked & BIT(FIRST)) -> locked = locked | BIT(FIRST) }
-  :: d_step { crash(0) }; goto crashed
+  :: d_step { CRASH(0) }; goto crashed
   fi;
   if
   :: d_step { !(locked & BIT(SECOND)) -> locked = locked | BIT(SECOND) }
-  :: d_step { crash(BIT(FIRST)) }; goto crashed
+  :: d_step { CRASH(BIT(FIRST)) }; goto crashed
   fi;
 #ifndef BUG
   if
   :: enough = (balance[SOURCE] >= 7)
-  :: d_step { crash(BIT(FIRST) | BIT(SECOND)) }; goto crashed
+  :: d_step { CRASH(BIT(FIRST) | BIT(SECOND)) }; goto crashed
   fi;
 #endif
   if
@@ -84,11 +79,11 @@ end_start:
                     transferred = transferred | BIT(id)
        :: else
        fi;
-       release(BIT(FIRST) | BIT(SECOND));
+       RELEASE(BIT(FIRST) | BIT(SECOND));
        check_properties();
        skip
      }
-  :: d_step { crash(BIT(FIRST) | BIT(SECOND)) }; goto crashed
+  :: d_step { CRASH(BIT(FIRST) | BIT(SECOND)) }; goto crashed
   fi;
   /* A crash after the commit is retried too. */
   if

@@ -46,7 +46,7 @@ struct Arguments {
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(protocol::MAX_MANAGERS)))]
     managers: u32,
     /// Transfers in the wallet
-    #[arg(long, default_value_t = 11, value_parser = clap::value_parser!(u32).range(1..=15))]
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=15))]
     transfers: u32,
     /// Run only the native engine
     #[arg(long)]
