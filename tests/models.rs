@@ -3,7 +3,7 @@
 mod support;
 
 use serde_json::Value;
-use support::{Scratch, repo};
+use support::{Scratch, repo, verdicts_in};
 
 /// Each id whose outcome is not `proven` or `clean`.
 fn faults(model: &str, flags: &[&str], code: i32) -> Vec<String> {
@@ -69,22 +69,7 @@ fn each_sketch_has_its_verdicts() {
         let output = Scratch::new()
             .run(&[&["check", &repo(&format!("models/{name}")), "--json"], bounds].concat())
             .json();
-        let verdict = |result: &Value| {
-            let faults: u64 = ["crashes", "duplicates", "delays"]
-                .iter()
-                .filter_map(|kind| result["trace"][kind].as_u64())
-                .sum();
-            let outcome = result["outcome"].as_str().unwrap();
-            (
-                result["id"].as_str().unwrap().to_owned(),
-                if outcome == "disproven" { format!("{outcome} {faults}") } else { outcome.into() },
-            )
-        };
-        assert_eq!(
-            &Value::from_iter(output["results"].as_array().unwrap().iter().map(verdict)),
-            verdicts,
-            "{name}"
-        );
+        assert_eq!(&serde_json::to_value(verdicts_in(&output)).unwrap(), verdicts, "{name}");
     }
 }
 

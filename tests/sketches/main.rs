@@ -8,27 +8,12 @@ mod semantics;
 mod support;
 mod verdicts;
 
-use std::collections::BTreeMap;
-
-use serde_json::Value;
-use support::{Run, Scratch};
+use support::{Run, Scratch, verdicts_in};
 
 /// Writes `sketch.py`, with the import before `body`, and checks it.
 fn check(here: &Scratch, body: &str, flags: &str) -> Run {
     here.write("sketch.py", format!("from disproof import *\n{body}"));
     here.run_line(&format!("check sketch.py {flags}"))
-}
-
-/// As `expected.json` has them: `disproven 1` has a trace with one fault.
-fn verdicts_in(output: &Value) -> BTreeMap<String, String> {
-    let verdict = |result: &Value| {
-        let (outcome, trace) = (result["outcome"].as_str().unwrap(), &result["trace"]);
-        let faults: u64 =
-            ["crashes", "duplicates", "delays"].iter().filter_map(|kind| trace[kind].as_u64()).sum();
-        let verdict = if outcome == "disproven" { format!("disproven {faults}") } else { outcome.to_owned() };
-        (result["id"].as_str().unwrap().to_owned(), verdict)
-    };
-    output["results"].as_array().unwrap().iter().map(verdict).collect()
 }
 
 /// `id verdict` for each result.

@@ -4,6 +4,7 @@
 pub mod git;
 pub mod shop;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -14,6 +15,18 @@ use tempfile::TempDir;
 /// The absolute path of a file of this repository, such as `fixtures/x.yaml`.
 pub fn repo(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A sketch's verdicts, as `expected.json` has them: `disproven 1` has a trace with one fault.
+pub fn verdicts_in(output: &Value) -> BTreeMap<String, String> {
+    let verdict = |result: &Value| {
+        let (outcome, trace) = (result["outcome"].as_str().unwrap(), &result["trace"]);
+        let faults: u64 =
+            ["crashes", "duplicates", "delays"].iter().filter_map(|kind| trace[kind].as_u64()).sum();
+        let verdict = if outcome == "disproven" { format!("disproven {faults}") } else { outcome.to_owned() };
+        (result["id"].as_str().unwrap().to_owned(), verdict)
+    };
+    output["results"].as_array().unwrap().iter().map(verdict).collect()
 }
 
 pub struct Scratch(TempDir);
