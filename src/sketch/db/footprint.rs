@@ -23,6 +23,7 @@ pub struct Footprint {
     updated: Vec<(usize, usize)>,
     is_serializable: bool,
     is_queued: bool,
+    affects_waiters: bool,
 }
 
 impl Footprint {
@@ -30,6 +31,7 @@ impl Footprint {
     pub fn include(&mut self, session: &Session, commits: bool) {
         self.is_serializable |= session.level == Level::Serializable;
         self.is_queued |= session.is_waiting();
+        self.affects_waiters |= session.affects_waiters();
         if commits {
             for (&(table, position), change) in &session.work.changes {
                 self.updated.push((table, position));
@@ -48,15 +50,19 @@ impl Footprint {
         self.wanted.iter().any(|wanted| wanted.is_held_up_by(other))
             || self.is_serializable && other.level == Level::Serializable
             || self.is_queued && other.is_waiting()
+            || self.affects_waiters && (other.is_waiting() || other.strands.is_some())
             || self.written != 0 && has_views
             || self.updated.iter().any(|row| other.work.locks.contains_key(row))
             || self.reordered != 0
                 && other.work.locks.keys().any(|&(table, _)| self.reordered & bit(table) != 0)
     }
 
-    /// Whether it waits plainly for `holder`. Beside a mere key share, a third could change the row meanwhile.
+    /// Whether it waits plainly for `holder`. Beside a mere key share, a third could change the row meanwhile, and a
+    /// holder in nested savepoints could strand it.
     pub fn waits_plainly_for(&self, holder: &Session) -> bool {
         self.waits_plainly
+            && holder.savepoints.len() < 2
+            && !holder.affects_waiters()
             && self.wanted.first().is_some_and(|Wanted(first)| match first {
                 Request::Row(row) => {
                     first.is_blocked_by(holder)

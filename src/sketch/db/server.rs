@@ -5,7 +5,8 @@ use super::error::{FOREIGN_KEY_VIOLATION, Outcome, SERIALIZATION_FAILURE, SqlErr
 use super::footprint::Wanted;
 use super::run::{Activity, Run};
 use super::transaction::{
-    Awaited, Progress, is_doomed, join_queue, leave_queue, may_fail, publish, tell_of_commit, tell_of_reads,
+    Awaited, Progress, Version, dependency_failure, is_doomed, join_queue, leave_queue, may_fail, publish,
+    tell_of_commit, tell_of_reads,
 };
 use super::tree::Rows;
 use super::types::Type;
@@ -17,7 +18,8 @@ use crate::sketch::value::{Timestamp, Value};
 pub trait Environment {
     /// For `gen_random_uuid()`.
     fn fresh(&mut self) -> Value;
-    /// PostgreSQL may abort this serializable transaction here, though no cycle forces it to. Does it?
+    /// PostgreSQL may raise a serialization failure here, though nothing forces it to yet. Does it?
+    /// A statement can ask more than once.
     fn fails_harmlessly(&mut self) -> bool;
     /// A statement is about to ask whether another session holds this.
     fn hear_of(&self, _wanted: Wanted) {}
@@ -40,13 +42,6 @@ pub struct Server<'a> {
     pub sessions: &'a mut [Session],
     pub me: usize,
     pub environment: &'a mut dyn Environment,
-}
-
-fn dependency_failure() -> SqlError {
-    SqlError::new(
-        SERIALIZATION_FAILURE,
-        "could not serialize access due to read/write dependencies among transactions",
-    )
 }
 
 impl Server<'_> {
@@ -84,12 +79,14 @@ impl Server<'_> {
 
     /// Releases the innermost savepoint, or rolls back to it, which also ends an aborted state.
     pub fn leave_savepoint(&mut self, keep: bool) {
-        let session = &mut self.sessions[self.me];
-        if let Some(saved) = session.savepoints.pop()
-            && (std::mem::take(&mut session.is_aborted) || !keep)
-        {
-            session.work = saved;
-        }
+        self.apart(|server, session| {
+            let Some(saved) = session.savepoints.pop() else { return };
+            if std::mem::take(&mut session.is_aborted) || !keep {
+                session.return_to(saved, server.sessions);
+            } else {
+                session.inherit(&saved);
+            }
+        });
     }
 
     /// An aborted transaction rolls back, with no error. The caller then drops the session.
@@ -133,12 +130,14 @@ impl Server<'_> {
         if let Some(waiting) = session.waiting.take() {
             leave_queue(self.sessions, &waiting.1);
         }
-        session.is_aborted = true;
-        session.work = session.savepoints.last().cloned().unwrap_or_default();
-        if session.savepoints.is_empty() {
-            tell_of_reads(session, self.sessions);
-            (session.now, session.snapshot, session.dependencies) = (None, None, None);
+        (session.is_aborted, session.stranded_by) = (true, None);
+        if let Some(saved) = session.savepoints.last() {
+            return session.return_to(saved.clone(), self.sessions);
         }
+        session.work = Default::default();
+        session.free_stranded(self.sessions);
+        tell_of_reads(session, self.sessions);
+        (session.now, session.snapshot, session.dependencies) = (None, None, None);
     }
 
     fn proceed(
@@ -148,6 +147,9 @@ impl Server<'_> {
         before: Option<Awaited>,
     ) -> Result<Reply, Halt> {
         let was_doomed = is_doomed(self.schema, self.database, session, self.sessions);
+        let survives_failure = !session.savepoints.is_empty();
+        let reads_before =
+            session.dependencies.as_ref().filter(|_| survives_failure).map(|it| it.reads.clone());
         let mut activity = Activity::default();
         let mut outcome = self.run(session, &mut progress, before.as_ref(), &mut activity);
         // PostgreSQL notices a doom when it draws the last arrow, or else when it next reads or writes a row.
@@ -160,7 +162,14 @@ impl Server<'_> {
             ),
             Ok(_) | Err(Stop::Wait(_)) => (true, true),
         };
-        if comes_first && notices && is_doomed(self.schema, self.database, session, self.sessions)
+        let is_doomed = |session: &Session| is_doomed(self.schema, self.database, session, self.sessions);
+        // A row that collides in one index never reaches the others, so only a read that finds its rival is sure to meet it.
+        let shows_at = |rival: &Version| {
+            let mut session = session.clone();
+            session.work.replace(rival.table, rival.id, Some(rival.values.clone()));
+            is_doomed(&session)
+        };
+        if comes_first && notices && is_doomed(session) && activity.collision.as_ref().is_none_or(shows_at)
             || can_fail
                 && progress.tables & ALL_TABLES != 0
                 && may_fail(session, self.sessions)
@@ -184,6 +193,12 @@ impl Server<'_> {
                 Ok(Reply::Waits)
             }
             Err(Stop::Error(error)) => {
+                // PostgreSQL raises it in place of drawing the arrow, and the transaction has learnt nothing.
+                if let (Some(dependencies), Some(reads), SERIALIZATION_FAILURE) =
+                    (&mut session.dependencies, reads_before, error.sqlstate)
+                {
+                    dependencies.reads = reads;
+                }
                 self.abort(session);
                 Ok(Reply::Failed(error))
             }
@@ -217,7 +232,7 @@ impl Server<'_> {
 /// `None`, resuming, failing, leaving a savepoint, committing or rolling back.
 pub fn touched(schema: &Schema, session: &Session, plan: Option<PlanId>) -> Tables {
     let own = plan.map_or_else(|| session.holdings(), |plan| schema.statement(plan).writes);
-    own | if session.level == Level::Serializable { ALL_TABLES } else { 0 }
+    own | if session.level == Level::Serializable || session.affects_waiters() { ALL_TABLES } else { 0 }
 }
 
 /// A plain read of committed rows, outside any transaction.

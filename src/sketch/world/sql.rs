@@ -32,7 +32,7 @@ impl Environment for Surroundings<'_> {
     }
 
     fn fails_harmlessly(&mut self) -> bool {
-        let Some(decider) = self.decider.take() else { return false };
+        let Some(decider) = &mut self.decider else { return false };
         *self.harmless_failure.insert(decider.pick(Question::HarmlessFailure) == 1)
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Run;
 use crate::sketch::db::Wanted;
-use crate::sketch::db::error::{Outcome, Stop, raise};
-use crate::sketch::db::transaction::{AdvisoryLock, Request};
+use crate::sketch::db::error::{Outcome, Stop, raise, unsupported};
+use crate::sketch::db::transaction::{AdvisoryLock, Request, dependency_failure, is_doomed, may_fail};
 use crate::sketch::db::tree::Effect;
 use crate::sketch::value::Value;
 
@@ -12,6 +12,7 @@ impl Run<'_> {
         match effect {
             Effect::FreshId => Ok(self.environment.fresh()),
             Effect::NextValue(index) => {
+                self.fail_early()?;
                 let (sequence, next) = (&self.catalog.sequences[index], &mut self.database.sequences[index]);
                 let (min, max) = sequence.bounds();
                 let value = match i64::try_from(*next).ok().filter(|value| (min..=max).contains(value)) {
@@ -55,6 +56,17 @@ impl Run<'_> {
         }
     }
 
+    /// A serialization failure strikes at a row, so the numbers for later rows stay in their sequence.
+    fn fail_early(&mut self) -> Outcome<()> {
+        let has_met_rows = self.activity.wrote || !self.views.is_empty();
+        if self.activity.wrote && is_doomed(self.schema, self.database, self.session, self.others)
+            || has_met_rows && may_fail(self.session, self.others) && self.environment.fails_harmlessly()
+        {
+            return Err(Stop::Error(dependency_failure()));
+        }
+        Ok(())
+    }
+
     /// Unlike a row lock, this one is also refused for the sake of those who wait for it.
     fn lock_advisory(&mut self, lock: AdvisoryLock, waits: bool) -> Outcome<Value> {
         let request = Request::Advisory(lock.clone());
@@ -62,12 +74,14 @@ impl Run<'_> {
         let passes_queue = self.session.work.advisory.contains(&lock)
             || waits && request.passes_queue(self.session)
             || self.granted == Some(&request);
-        let is_refused = self.others.iter().any(|other| {
-            request.is_blocked_by(other)
-                || !passes_queue
-                    && other.awaited().is_some_and(|awaited| awaited.request.conflicts_with(&request))
-        });
-        match (is_refused, waits) {
+        let is_held = self.others.iter().any(|other| request.is_blocked_by(other));
+        let mut awaited = self.others.iter().filter_map(|other| other.awaited());
+        let is_in_line = !passes_queue && awaited.any(|awaited| awaited.request.conflicts_with(&request));
+        match (is_held || is_in_line, waits) {
+            (true, false) if !is_held && request.passes_queue(self.session) => unsupported(
+                "versions of PostgreSQL differ on a `try` for an advisory lock that is held in the other mode \
+                 while another transaction waits for it; take the lock in one mode only",
+            ),
             (true, true) => Err(Stop::Wait(Box::new(request))),
             (true, false) => Ok(Value::Bool(false)),
             (false, _) => {

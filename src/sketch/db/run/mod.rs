@@ -19,7 +19,7 @@ use super::scalar::{Context, evaluate, evaluate_all, holds, simplify};
 use super::transaction::{Entry, Progress, Request, RowId, Version, Views};
 use super::tree::{Body, Expr, Input, Op, Statement, SubqueryForm};
 use super::types::Type;
-use super::{Database, Environment, PlanId, Reply, Server, Session, limits};
+use super::{Database, Environment, PlanId, Reply, Schema, Server, Session, limits};
 use crate::sketch::value::Value;
 
 /// What a statement did, even if it then stopped.
@@ -27,6 +27,8 @@ use crate::sketch::value::Value;
 pub(super) struct Activity {
     pub found_row: bool,
     pub wrote: bool,
+    /// After a unique violation: the row that it wrote, with the values of the one that has the key.
+    pub collision: Option<Version>,
 }
 
 /// The rows on which a statement stands.
@@ -42,6 +44,7 @@ type FrameSink<'s, 'a> = &'s mut dyn FnMut(&mut Run<'a>) -> Outcome<bool>;
 type RowSink<'s, 'a> = &'s mut dyn FnMut(&mut Run<'a>, Vec<Value>) -> Outcome<bool>;
 
 pub(super) struct Run<'a> {
+    schema: &'a Schema,
     catalog: &'a Catalog,
     database: &'a mut Database,
     session: &'a mut Session,
@@ -85,6 +88,7 @@ impl<'a> Run<'a> {
         let mut slots = progress.arguments.clone();
         slots.resize(statement.slots, Value::None);
         Self {
+            schema: server.schema,
             catalog: &server.schema.catalog,
             database: server.database,
             session,

@@ -63,6 +63,14 @@ impl Run<'_> {
         if self.others.iter().any(|other| request.is_blocked_by(other)) {
             let table = self.catalog.tables[row.table].bare_name();
             return match patience {
+                // Whether it meets the commit or the lock first depends on the ids of their transactions.
+                Patience::Wait
+                    if stance == Stance::Doomed
+                        && self.granted == Some(&Request::Nothing)
+                        && self.environment.fails_harmlessly() =>
+                {
+                    concurrent_update()
+                }
                 Patience::Wait => Err(Stop::Wait(Box::new(Request::Row(request)))),
                 Patience::SkipLocked => answer(false),
                 Patience::NoWait => {
@@ -101,13 +109,15 @@ impl Run<'_> {
         let holds_version = self.session.work.locks_version(place, row.behind);
         let is_contended =
             !holds_version && self.others.iter().any(|other| other.work.locks_version(place, row.behind));
+        let has_next_version = row.age != Age::Current
+            || self.others.iter().any(|other| other.work.changes.contains_key(&place));
         let mut request = RowRequest {
             table: row.table,
             position,
             mode,
             stance,
             behind: row.behind,
-            locks_next: matches!(locker, Locker::Query(_)) && stance >= Stance::Fails && is_contended,
+            locks_next: matches!(locker, Locker::Query(_)) && is_contended && has_next_version,
             queues: !holds_version,
             name: row_name(&self.catalog.tables[row.table], &self.database.tables[row.table][position]),
         };

@@ -70,21 +70,14 @@ impl Run<'_> {
         Ok(None)
     }
 
-    /// The row with which `values` would conflict in one of these indexes.
+    /// The row with which `values` would conflict in this index.
     pub(super) fn conflicting_row(
         &self,
         table: usize,
-        indexes: &[usize],
+        index: usize,
         values: &[Value],
     ) -> Outcome<Option<Version>> {
-        for &index in indexes {
-            if let Some(key) = self.key(table, index, values)?
-                && let Some(row) = self.owner_of(&key, RowId::Gone)?
-            {
-                return Ok(Some(row));
-            }
-        }
-        Ok(None)
+        self.key(table, index, values)?.map_or(Ok(None), |key| self.owner_of(&key, RowId::Gone))
     }
 
     fn note_write(&mut self, table: usize) {
@@ -98,8 +91,9 @@ impl Run<'_> {
     fn enter_key(&mut self, key: &Key, id: RowId) -> Outcome<bool> {
         self.test_once(|run| match run.owner_of(key, id)? {
             None => Ok(run.session.work.hold_key(key.clone())),
-            Some(_) => {
+            Some(owner) => {
                 run.note_write(key.table);
+                run.activity.collision = Some(Version::current(key.table, id, owner.values));
                 let name = &run.catalog.tables[key.table].unique[key.index].name;
                 raise(UNIQUE_VIOLATION, format!("duplicate key value violates unique constraint \"{name}\""))
             }

@@ -81,7 +81,7 @@ impl<'a> Run<'a> {
             Rows::Table(table) => {
                 let views = self.views;
                 let outcome = feed(&views[table], |row| visit(self, row.clone()));
-                self.record_read(*table, index, found);
+                self.record_read(*table, index, found, outcome.is_ok());
                 outcome
             }
             Rows::Query(query) => self.read_query(*query, &mut visit_values),
@@ -126,7 +126,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn record_read(&mut self, table: usize, index: usize, found: Vec<Tuple>) {
+    fn record_read(&mut self, table: usize, index: usize, found: Vec<Tuple>, is_whole: bool) {
         let Some(dependencies) = &mut self.session.dependencies else { return };
         self.activity.found_row |= !found.is_empty();
         let source = &self.statement.sources[index];
@@ -144,6 +144,7 @@ impl<'a> Run<'a> {
             source: index,
             inputs,
             found,
+            is_whole,
         });
     }
 

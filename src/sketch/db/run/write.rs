@@ -74,14 +74,19 @@ impl<'a> Run<'a> {
     /// Gives the version that it wrote, if any.
     fn upsert(&mut self, write: &Write, on_conflict: &OnConflict, values: Tuple) -> Outcome<Option<Tuple>> {
         loop {
-            let found = self.rows_once(|run| {
-                match run.conflicting_row(write.table, &on_conflict.arbiters, &values)? {
+            let mut found = Vec::new();
+            // After a wait, it does not look again in the indexes that it has passed.
+            for &index in &on_conflict.arbiters {
+                found = self.rows_once(|run| match run.conflicting_row(write.table, index, &values)? {
                     Some(row) if on_conflict.update.is_none() && !run.session.sees(&row) => {
                         concurrent_update()
                     }
                     row => Ok(Vec::from_iter(row)),
+                })?;
+                if !found.is_empty() {
+                    break;
                 }
-            })?;
+            }
             match (found.first(), &on_conflict.update) {
                 (None, _) => {
                     if self.insert_row(write.table, &values, &on_conflict.arbiters)? {

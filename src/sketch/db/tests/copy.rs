@@ -1,6 +1,9 @@
 //! Drives our database as the model checker does.
 
+use itertools::Itertools;
+
 use super::step::{Command, Seen, Step, spell};
+use crate::sketch::db::transaction::RowLock;
 use crate::sketch::db::{
     Database, Environment, Level, Parameter, PlanId, Reply, Schema, Server, Session, SqlError, blockers,
     touched,
@@ -15,9 +18,9 @@ pub const SESSIONS: usize = 5;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Choices {
     ids: u32,
-    /// The answer, if it is asked for a harmless failure.
-    pub fails: bool,
-    pub was_asked: bool,
+    /// How many chances of a harmless failure it lets pass before it takes one.
+    pub fails_after: Option<usize>,
+    pub chances: usize,
 }
 
 impl Environment for Choices {
@@ -27,8 +30,8 @@ impl Environment for Choices {
     }
 
     fn fails_harmlessly(&mut self) -> bool {
-        self.was_asked = true;
-        self.fails
+        self.chances += 1;
+        self.fails_after == Some(self.chances - 1)
     }
 }
 
@@ -41,8 +44,10 @@ pub struct Copy {
     /// Whose transaction ends with its statement.
     is_implicit: [bool; SESSIONS],
     pub choices: Choices,
-    /// The message of the latest serialization failure.
-    pub last_error: String,
+    /// Whose latest operation failed on read/write dependencies.
+    pub was_doomed: [bool; SESSIONS],
+    /// An exclusive lock has been let go on a row that still has a holder.
+    pub has_dead_lock_mark: bool,
     ticks: i64,
 }
 
@@ -74,7 +79,8 @@ pub fn load(text: &str) -> Result<(Schema, Copy), String> {
             plans: [0; SESSIONS],
             is_implicit: [false; SESSIONS],
             choices,
-            last_error: String::new(),
+            was_doomed: [false; SESSIONS],
+            has_dead_lock_mark: false,
             ticks: 0,
         },
     ))
@@ -110,6 +116,18 @@ impl Copy {
             .collect()
     }
 
+    /// Whether a snapshot shows a row that was deleted since, beside the one that the session has put in its place.
+    pub fn sees_key_twice(&self, schema: &Schema, me: usize) -> bool {
+        let (Some(session), catalog) = (&self.sessions[me], &schema.catalog) else { return false };
+        catalog.tables.iter().enumerate().any(|(at, table)| {
+            let rows = session.view(catalog, &self.database, at);
+            table
+                .unique
+                .iter()
+                .any(|index| !rows.iter().filter_map(|row| index.key(&row.values).ok()?).all_unique())
+        })
+    }
+
     pub fn is_waiting(&self, me: usize) -> bool {
         self.sessions[me].as_ref().is_some_and(Session::is_waiting)
     }
@@ -129,11 +147,11 @@ impl Copy {
     }
 
     fn holders(&self, me: usize) -> usize {
-        let request = &self.sessions[me].as_ref().and_then(Session::awaited).expect("it waits").request;
+        let waiter = self.sessions[me].as_ref().expect("it waits");
         (0..SESSIONS)
             .filter(|other| *other != me)
             .filter_map(|other| self.sessions[other].as_ref())
-            .filter(|other| request.is_blocked_by(other))
+            .filter(|other| waiter.is_held_up_by(other))
             .count()
     }
 
@@ -187,6 +205,7 @@ impl Copy {
         let mut sessions: Vec<_> =
             present.iter().map(|&index| self.sessions[index].take().unwrap()).collect();
         let place = present.iter().position(|&index| index == me).unwrap();
+        let locks_before = sessions[place].work.locks.clone();
         let server = Server {
             schema,
             database: &mut self.database,
@@ -194,7 +213,13 @@ impl Copy {
             me: place,
             environment: &mut self.choices,
         };
-        let seen = operate(server, command, self.plans[me], &mut self.last_error);
+        let seen = operate(server, command, self.plans[me], &mut self.was_doomed[me]);
+        // A commit can move the rows of a table, so this goes by tables.
+        self.has_dead_lock_mark |= locks_before.iter().any(|(row, &lock)| {
+            lock >= RowLock::NoKeyUpdate
+                && sessions[place].work.locks.get(row) < Some(&lock)
+                && sessions.iter().any(|other| other.work.locks.keys().any(|held| held.0 == row.0))
+        });
         for (index, session) in present.into_iter().zip(sessions) {
             self.sessions[index] =
                 (index != me || !matches!(command, Command::Commit | Command::Rollback)).then_some(session);
@@ -203,16 +228,9 @@ impl Copy {
     }
 }
 
-fn operate(
-    mut server: Server,
-    command: &Command,
-    plan: PlanId,
-    last_error: &mut String,
-) -> Result<Seen, Halt> {
+fn operate(mut server: Server, command: &Command, plan: PlanId, was_doomed: &mut bool) -> Result<Seen, Halt> {
     let mut failed = |error: SqlError| {
-        if error.sqlstate == "40001" {
-            *last_error = error.message;
-        }
+        *was_doomed = error.message.contains("read/write dependencies");
         Seen::Error(error.sqlstate.to_owned())
     };
     let reply = match command {

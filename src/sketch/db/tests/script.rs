@@ -2,7 +2,7 @@
 //!
 //! A case starts with `== its name` and its schema. Each step is `SESSION: COMMAND => WHAT IT SEES`, and may go on
 //! in indented lines. `=> ok` can be left out. A statement outside `begin` commits as soon as it is done. After
-//! `a?:` PostgreSQL may abort the transaction though it need not, and after `a!:` it does.
+//! `a?:` PostgreSQL may abort the transaction though it need not, and after `a!:` it does, at the first chance.
 
 use super::copy::{Copy, load, prepare};
 use super::step::{Command, Seen};
@@ -73,12 +73,13 @@ fn run_line(schema: &mut Schema, copy: &mut Copy, line: &Line) -> Seen {
         }
         _ => {}
     }
-    (copy.choices.fails, copy.choices.was_asked) = (line.fails == Some(true), false);
+    (copy.choices.fails_after, copy.choices.chances) = ((line.fails == Some(true)).then_some(0), 0);
     let seen = copy.step(schema, me, &line.command, plan);
-    if copy.choices.was_asked != line.fails.is_some() {
+    let may_fail = copy.choices.chances > 0;
+    if may_fail != line.fails.is_some() {
         return Seen::Refused(format!(
             "{seen}, and it {} fail harmlessly",
-            if copy.choices.was_asked { "may" } else { "may not" }
+            if may_fail { "may" } else { "may not" }
         ));
     }
     seen

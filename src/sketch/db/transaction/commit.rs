@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::describe::row_name;
 use super::{
-    Age, Awaited, Entry, Request, RowId, Session, Stance, Updates, Version, Work, committed, leave_queue,
+    Age, Awaited, Entry, Request, RowId, RowRequest, Session, Stance, Updates, Version, Work, committed,
+    leave_queue,
 };
 use crate::sketch::db::catalog::Catalog;
 use crate::sketch::db::database::Database;
@@ -32,7 +33,7 @@ pub fn publish(catalog: &Catalog, database: &mut Database, work: &Work, others: 
             }
         }
         database.tables[table] = Arc::new(new.into_iter().map(|row| row.values).collect());
-        moves.end_void_waits(others);
+        moves.end_void_waits(work, others);
         moves.count_outlived(others);
         for other in others.iter_mut() {
             if let Some(snapshot) = &mut other.snapshot {
@@ -46,6 +47,7 @@ pub fn publish(catalog: &Catalog, database: &mut Database, work: &Work, others: 
                 moves.rekey(&mut work.locks);
                 moves.rekey(&mut work.outlived);
                 moves.rekey(&mut work.changes);
+                moves.rekey(&mut work.inherited.rows);
             }
             moves.tell_waiter(catalog, database, other);
         }
@@ -96,13 +98,20 @@ impl Moves {
         *by_position = std::mem::take(by_position).into_iter().map(moved).collect();
     }
 
-    fn end_void_waits(&self, sessions: &mut [Session]) {
+    fn end_void_waits(&self, work: &Work, sessions: &mut [Session]) {
+        // The next version, which such a waiter would lock, is already replaced.
+        let skips_version = |row: &RowRequest| {
+            row.stance == Stance::Fails
+                && row.locks_next
+                && work.changes.get(&row.row()).is_some_and(|change| change.is_repeated)
+        };
         for index in 0..sessions.len() {
             if let Some(waiting) = &mut sessions[index].waiting
                 && let Request::Row(row) = &waiting.1.request
                 && row.table == self.table
-                && self.fates[row.position]
-                    .is_none_or(|(_, age)| row.stance == Stance::Restarts && age == Age::Rekeyed)
+                && self.fates[row.position].is_none_or(|(_, age)| {
+                    row.stance == Stance::Restarts && age == Age::Rekeyed || skips_version(row)
+                })
             {
                 let leaver =
                     std::mem::replace(&mut waiting.1, Awaited { request: Request::Nothing, place: 0 });

@@ -14,7 +14,7 @@ pub enum RowLock {
 }
 
 impl RowLock {
-    fn conflicts_with(self, other: Self) -> bool {
+    pub fn conflicts_with(self, other: Self) -> bool {
         match self.max(other) {
             Self::Update => true,
             Self::NoKeyUpdate => self.min(other) != Self::KeyShare,
@@ -58,7 +58,8 @@ pub struct RowRequest {
     pub stance: Stance,
     /// How many commits have updated the row since the version that it asked for.
     pub behind: Updates,
-    /// A locking `select` that meets another's lock also locks the next version, even if it must then fail.
+    /// A locking `select` that waits on an updated version also locks the next one before it leaves the line, even if
+    /// it must then fail.
     pub locks_next: bool,
     /// It waits in line, rather than for a transaction alone.
     pub queues: bool,
@@ -161,10 +162,7 @@ pub fn leave_queue(others: &mut [Session], leaver: &Awaited) {
 }
 
 fn holders(sessions: &[&Session], me: usize) -> Vec<usize> {
-    let Some(awaited) = sessions[me].awaited() else { return Vec::new() };
-    (0..sessions.len())
-        .filter(|&other| other != me && awaited.request.is_blocked_by(sessions[other]))
-        .collect()
+    (0..sessions.len()).filter(|&other| other != me && sessions[me].is_held_up_by(sessions[other])).collect()
 }
 
 fn earlier_waiters(sessions: &[&Session], me: usize) -> Vec<usize> {
@@ -187,6 +185,7 @@ fn earlier_waiters(sessions: &[&Session], me: usize) -> Vec<usize> {
             // Each version of a row has a queue of its own.
             (Request::Row(theirs), Request::Row(mine)) => {
                 let stays = theirs.stance == Stance::Doomed
+                    || theirs.locks_next && theirs.behind == Updates::ONE
                     || blockers.iter().any(|&holder| theirs.is_blocked_on_own_version(sessions[holder]));
                 goes_first || is_earlier && !passes && theirs.behind == mine.behind && stays
             }

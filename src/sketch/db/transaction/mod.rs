@@ -7,6 +7,7 @@ mod commit;
 mod describe;
 mod locks;
 mod serializable;
+mod stranded;
 mod symbols;
 mod work;
 
@@ -17,7 +18,9 @@ pub(super) use describe::row_name;
 pub use describe::{RowChange, awaited, held, uncommitted};
 pub use locks::blockers;
 pub(super) use locks::{Awaited, Request, RowLock, RowRequest, Stance, join_queue, leave_queue};
-pub(super) use serializable::{Dependencies, Read, is_doomed, may_fail, tell_of_commit, tell_of_reads};
+pub(super) use serializable::{
+    Dependencies, Read, dependency_failure, is_doomed, may_fail, tell_of_commit, tell_of_reads,
+};
 pub(super) use work::{AdvisoryLock, Key, Work};
 
 use super::catalog::{ALL_TABLES, Catalog};
@@ -118,6 +121,9 @@ pub struct Session {
     pub(super) snapshot: Option<Views>,
     pub(super) waiting: Option<Box<(Progress, Awaited)>>,
     pub(super) dependencies: Option<Box<Dependencies>>,
+    /// A [stranded] waiter and the transaction for whose end it waits have the same tag.
+    pub(super) strands: Option<u8>,
+    pub(super) stranded_by: Option<u8>,
 }
 
 impl Session {
@@ -132,6 +138,8 @@ impl Session {
             snapshot: None,
             waiting: None,
             dependencies: None,
+            strands: None,
+            stranded_by: None,
         }
     }
 
@@ -162,7 +170,14 @@ impl Session {
 
     /// The tables in which it holds something, or in which its waiting statement works.
     pub(super) fn holdings(&self) -> Tables {
-        self.work.tables() | self.waiting.as_ref().map_or(0, |waiting| waiting.0.tables)
+        let stranding = if self.strands.is_some() { ALL_TABLES } else { 0 };
+        self.work.tables() | stranding | self.waiting.as_ref().map_or(0, |waiting| waiting.0.tables)
+    }
+
+    /// Whether its statement waits for what `holder` has, or for its end.
+    pub(super) fn is_held_up_by(&self, holder: &Self) -> bool {
+        self.awaited().is_some_and(|awaited| awaited.request.is_blocked_by(holder))
+            || self.stranded_by.is_some() && self.stranded_by == holder.strands
     }
 
     pub(super) fn awaited(&self) -> Option<&Awaited> {

@@ -5,11 +5,11 @@
 //! one. How finely it tracks reads depends on its query plans. So we draw the arrows twice: by the rows that meet
 //! a read's condition, where the transaction *must* fail, and by whole tables, where it *may*.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Session, Work};
+use super::{RowId, Session, Version, Work};
 use crate::sketch::db::database::{Database, Tuple};
-use crate::sketch::db::error::{Outcome, unsupported};
+use crate::sketch::db::error::{Outcome, SERIALIZATION_FAILURE, SqlError, unsupported};
 use crate::sketch::db::scalar::{Context, holds};
 use crate::sketch::db::tree::Input;
 use crate::sketch::db::types::Type;
@@ -27,6 +27,8 @@ pub struct Read {
     pub inputs: Vec<(Input, Value)>,
     /// The versions that met the condition.
     pub found: Vec<Tuple>,
+    /// No error or wait kept it from the later rows.
+    pub is_whole: bool,
 }
 
 /// The table, the old version and the new version of each row that a transaction wrote.
@@ -45,7 +47,9 @@ struct Writer {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Dependencies {
     /// Sorted.
-    reads: Vec<Read>,
+    pub reads: Vec<Read>,
+    /// The versions of its snapshot that a weaker transaction has replaced, by table. PostgreSQL no longer watches them.
+    unwatched: BTreeSet<(usize, Tuple)>,
     pub tables_read: Tables,
     /// Rolling back to a savepoint takes nothing from these.
     pub tables_written: Tables,
@@ -76,8 +80,7 @@ impl Context for Probe<'_> {
 }
 
 impl Read {
-    /// Whether a write replaces a version that was found, or brings a row under the condition. As in PostgreSQL, a
-    /// found row is no longer watched once a weaker transaction has replaced it.
+    /// Whether a write replaces a version that was found, or brings a row under the condition.
     fn meets(&self, schema: &Schema, writes: &Writes) -> bool {
         let mut rows = writes.iter().filter(|(table, ..)| *table == self.table).peekable();
         if rows.peek().is_none() {
@@ -94,7 +97,7 @@ impl Read {
         };
         rows.any(|(_, old, new)| {
             old.as_ref().is_some_and(|old| self.found.contains(old))
-                || is_met(new, true) && !is_met(old, false)
+                || self.is_whole && is_met(new, true) && !is_met(old, false)
         })
     }
 }
@@ -107,7 +110,8 @@ fn writes(database: &Database, work: &Work) -> Writes {
 }
 
 impl Dependencies {
-    pub fn add(&mut self, read: Read) {
+    pub fn add(&mut self, mut read: Read) {
+        read.found.retain(|row| !self.unwatched.contains(&(read.table, row.clone())));
         if let Err(place) = self.reads.binary_search(&read) {
             self.reads.insert(place, read);
         }
@@ -129,6 +133,13 @@ impl Dependencies {
 
 fn open(sessions: &[Session]) -> impl Iterator<Item = &Dependencies> {
     sessions.iter().filter_map(|session| session.dependencies.as_deref())
+}
+
+pub fn dependency_failure() -> SqlError {
+    SqlError::new(
+        SERIALIZATION_FAILURE,
+        "could not serialize access due to read/write dependencies among transactions",
+    )
 }
 
 /// Whether PostgreSQL could abort `session` now.
@@ -157,7 +168,10 @@ pub fn tell_of_commit(
     session: &Session,
     others: &mut [Session],
 ) -> Result<(), Halt> {
-    let Some(mine) = &session.dependencies else { return Ok(()) };
+    let Some(mine) = &session.dependencies else {
+        others.iter_mut().for_each(|other| unwatch(database, &session.work, other));
+        return Ok(());
+    };
     let writer = Writer {
         rows: writes(database, &session.work),
         tables: mine.tables_written,
@@ -186,6 +200,16 @@ pub fn tell_of_commit(
     Ok(())
 }
 
+fn unwatch(database: &Database, weaker: &Work, session: &mut Session) {
+    let Some(mut dependencies) = session.dependencies.take() else { return };
+    for &(table, position) in weaker.changes.keys() {
+        let row = Version::current(table, RowId::Stored(position), database.tables[table][position].clone());
+        dependencies.unwatched.extend(session.sees(&row).then_some((table, row.values)));
+    }
+    std::mem::take(&mut dependencies.reads).into_iter().for_each(|read| dependencies.add(read));
+    session.dependencies = Some(dependencies);
+}
+
 /// Call it when `session` ends, in any way.
 pub fn tell_of_reads(session: &Session, others: &mut [Session]) {
     let Some(mine) = &session.dependencies else { return };
@@ -204,6 +228,10 @@ impl HoldsSymbols for Read {
 impl HoldsSymbols for Dependencies {
     fn visit_symbols(&mut self, visit: &mut dyn FnMut(&mut Value)) {
         self.reads.visit_symbols(visit);
+        for (table, mut row) in std::mem::take(&mut self.unwatched) {
+            row.visit_symbols(visit);
+            self.unwatched.insert((table, row));
+        }
         for (_, old, new) in self.writers.iter_mut().flat_map(|writer| &mut writer.rows) {
             old.visit_symbols(visit);
             new.visit_symbols(visit);

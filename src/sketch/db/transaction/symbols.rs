@@ -17,6 +17,8 @@ impl HoldsSymbols for Session {
             snapshot,
             waiting,
             dependencies,
+            strands: _,
+            stranded_by: _,
         } = self;
         now.visit_symbols(visit);
         work.visit_symbols(visit);
@@ -39,10 +41,10 @@ impl HoldsSymbols for Session {
 
 impl HoldsSymbols for Work {
     fn visit_symbols(&mut self, visit: Visit<'_>) {
-        let Self { locks: _, outlived: _, changes, inserts, keys, advisory } = self;
+        let Self { locks: _, outlived: _, changes, inserts, keys, advisory, inherited } = self;
         changes.values_mut().for_each(|change| change.values.visit_symbols(visit));
         inserts.iter_mut().for_each(|(_, values)| values.visit_symbols(visit));
-        keys.iter_mut().for_each(|key| key.values.visit_symbols(visit));
+        keys.iter_mut().chain(&mut inherited.keys).for_each(|key| key.values.visit_symbols(visit));
         advisory.iter_mut().for_each(|lock| lock.key.visit_symbols(visit));
     }
 }

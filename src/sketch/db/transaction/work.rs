@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::stranded::Inherited;
 use super::{RowId, RowLock, Updates, Version};
 use crate::sketch::db::Tables;
 use crate::sketch::db::catalog::{ADVISORY_LOCKS, Catalog, bit};
@@ -23,6 +24,7 @@ pub struct Work {
     pub keys: Vec<Key>,
     /// Sorted.
     pub advisory: Vec<AdvisoryLock>,
+    pub inherited: Inherited,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -33,6 +35,8 @@ pub struct Change {
     pub rekeys: bool,
     /// So was the transaction's first change of the row.
     pub first_rekeys: bool,
+    /// It is not the transaction's first change of the row.
+    pub is_repeated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -97,9 +101,9 @@ impl Work {
         match id {
             RowId::Stored(position) => {
                 let rekeys = self.locks[&(table, position)] == RowLock::Update;
-                let first_rekeys =
-                    self.changes.get(&(table, position)).map_or(rekeys, |change| change.first_rekeys);
-                self.changes.insert((table, position), Change { values, rekeys, first_rekeys });
+                let earlier = self.changes.get(&(table, position)).map(|change| change.first_rekeys);
+                let (first_rekeys, is_repeated) = (earlier.unwrap_or(rekeys), earlier.is_some());
+                self.changes.insert((table, position), Change { values, rekeys, first_rekeys, is_repeated });
             }
             RowId::Own(index) => self.inserts[index].1 = values,
             RowId::Gone => unreachable!("a locked row cannot be gone"),

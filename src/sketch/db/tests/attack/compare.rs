@@ -30,10 +30,8 @@ struct Way {
 }
 
 pub enum Stopped {
-    /// A value grew past one of our limits.
-    Limit,
-    /// We count all rows that a join, a subquery or a `limit` looks at as read, and PostgreSQL's plan read fewer.
-    WiderRead,
+    /// For a reason that the manual gives.
+    CutShort(&'static str),
     /// As a script. `is_race` if several sessions ran at once in PostgreSQL.
     Difference { script: String, is_race: bool },
 }
@@ -59,6 +57,12 @@ fn literal(value: &Value) -> String {
         (_, Type::Array(element)) if *element == Type::Unknown => format!("'{}'", spell(value)),
         (_, kind) => format!("('{}'::{kind})", spell(value)),
     }
+}
+
+/// Whether the plan decides which rows the statement looks at.
+fn depends_on_plan(sql: &str) -> bool {
+    let sources = sql.split(' ').filter(|word| ["t0", "t1", "t2"].contains(word)).count();
+    sources > 1 || ["limit", "exists", "min(", "max("].iter().any(|word| sql.contains(word))
 }
 
 fn text(schema: &Schema, step: &Step) -> String {
@@ -97,30 +101,22 @@ impl<'a> Comparison<'a> {
         command: &Command,
         plan: Option<PlanId>,
     ) -> Vec<(Way, Seen)> {
-        let mut outcomes = Vec::new();
-        for fails in [false, true] {
+        let take = |fails_after: Option<usize>| {
             let mut way = way.clone();
-            way.copy.choices.fails = fails;
+            way.copy.choices.fails_after = fails_after;
             let seen = way.copy.step(self.schema, session, command, plan);
-            let was_asked = std::mem::take(&mut way.copy.choices.was_asked);
-            way.script.push(Rc::new((
-                session,
-                if fails {
-                    "!"
-                } else if was_asked {
-                    "?"
-                } else {
-                    ""
-                },
-                command.clone(),
-                seen.clone(),
-            )));
-            outcomes.push((way, seen));
-            if !was_asked {
-                break;
-            }
-        }
-        outcomes
+            let chances = std::mem::take(&mut way.copy.choices.chances);
+            way.copy.choices.fails_after = None;
+            let mark = match fails_after {
+                Some(_) => "!",
+                None if chances > 0 => "?",
+                None => "",
+            };
+            way.script.push(Rc::new((session, mark, command.clone(), seen.clone())));
+            ((way, seen), chances)
+        };
+        let (unharmed, chances) = take(None);
+        [unharmed].into_iter().chain((0..chances).map(|passed| take(Some(passed)).0)).collect()
     }
 
     fn agree(&self, session: usize, ours: &Seen, theirs: &Seen) -> bool {
@@ -182,6 +178,29 @@ impl<'a> Comparison<'a> {
         way
     }
 
+    /// Why PostgreSQL may part from `way` at this step, if that is down to its plan or to its order of waiters.
+    fn excuse(&self, step: &Step, way: &Way, answers: &Answers) -> Option<&'static str> {
+        let (before, failure) = (&self.ways[0], Seen::Error("40001".to_owned()));
+        let fails_alone = |(session, _, _, seen): &(usize, _, _, Seen)| {
+            *seen == failure && way.copy.was_doomed[*session] && answers.get(session) != Some(&failure)
+        };
+        if self.has_wide_read && way.script.iter().skip(before.script.len()).any(|step| fails_alone(step)) {
+            return Some("a serializable read that PostgreSQL's plan keeps narrower");
+        }
+        let sql = if let Command::Sql(sql, _) = &step.command { sql.as_str() } else { "" };
+        let has_waiter = (0..SESSIONS).any(|other| before.copy.is_waiting(other));
+        if sql.contains(" share") && has_waiter && before.copy.has_dead_lock_mark {
+            return Some("a shared lock that queues behind a waiter");
+        }
+        // The check of a foreign key, too, takes the first row that it finds.
+        let takes_first = depends_on_plan(sql) || sql.starts_with("insert") || sql.starts_with("update");
+        let mut running =
+            (0..SESSIONS).filter(|&it| before.copy.is_waiting(it) || it == step.session && takes_first);
+        running
+            .any(|session| before.copy.sees_key_twice(self.schema, session))
+            .then_some("a plan that takes the first of two rows with one key")
+    }
+
     fn report(&self, way: &Way, answers: &Answers) -> String {
         let name = |session: usize| char::from(b'a' + session as u8);
         let line = |(session, mark, command, seen): &(usize, &str, Command, Seen)| {
@@ -208,9 +227,7 @@ impl Player for Comparison<'_> {
             let is_serializable = self.copy().sessions[step.session]
                 .as_ref()
                 .is_some_and(|session| session.level == Level::Serializable);
-            let sources = sql.split(' ').filter(|word| ["t0", "t1", "t2"].contains(word)).count();
-            self.has_wide_read |= is_serializable
-                && (sources > 1 || ["limit", "exists", "min(", "max("].iter().any(|word| sql.contains(word)));
+            self.has_wide_read |= is_serializable && depends_on_plan(sql);
             self.is_ordered[step.session] = sql.starts_with("select")
                 && sql.rsplit(')').next().is_some_and(|end| end.contains("order by"));
         }
@@ -220,8 +237,12 @@ impl Player for Comparison<'_> {
             .flat_map(|way| self.outcomes(way, step.session, &step.command, step.plan))
             .collect_vec();
         let expected = firsts[0].1.clone();
-        if matches!(&expected, Seen::Refused(reason) if reason.contains("38 digits")) {
-            return Err(Stopped::Limit);
+        let is_refusal = |seen: &Seen, cause| matches!(seen, Seen::Refused(reason) if reason.contains(cause));
+        if is_refusal(&expected, "38 digits") {
+            return Err(Stopped::CutShort("a value past one of our limits"));
+        }
+        if is_refusal(&expected, "versions of PostgreSQL differ") {
+            return Err(Stopped::CutShort("a refusal where versions differ"));
         }
         let waiters = self.real.busy.len();
         let mut answers = self.real.send(step.session, text(self.schema, step), expected == Seen::Waits);
@@ -250,18 +271,14 @@ impl Player for Comparison<'_> {
             }
         }
         if ways.is_empty() {
-            let way = self.settled(firsts[0].0.clone());
-            let failure = Seen::Error("40001".to_owned());
-            let fails_alone = |(session, _, _, seen): &(usize, _, _, Seen)| {
-                *seen == failure && answers.get(session) != Some(&failure)
-            };
-            if self.has_wide_read
-                && way.copy.last_error.contains("dependencies")
-                && way.script[self.ways[0].script.len()..].iter().any(|step| fails_alone(step))
-            {
-                return Err(Stopped::WiderRead);
+            let settled = firsts.into_iter().map(|(way, _)| self.settled(way)).collect_vec();
+            if let Some(why) = settled.iter().find_map(|way| self.excuse(step, way, &answers)) {
+                return Err(Stopped::CutShort(why));
             }
-            return Err(Stopped::Difference { script: self.report(&way, &answers), is_race: self.is_race });
+            return Err(Stopped::Difference {
+                script: self.report(&settled[0], &answers),
+                is_race: self.is_race,
+            });
         }
         count(&mut self.tally, "steps");
         if (0..SESSIONS).any(|session| ways[0].copy.is_deadlocked(self.schema, session)) {

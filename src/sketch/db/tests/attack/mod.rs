@@ -147,8 +147,7 @@ fn attack_schema(real: &mut Real, seed: u64, tally: &mut Tally) -> Result<(), St
         count(tally, "schedules");
         match result {
             Ok(()) => {}
-            Err(Stopped::WiderRead) => count(tally, "schedules cut short by a wider serializable read"),
-            Err(Stopped::Limit) => count(tally, "schedules cut short by a limit"),
+            Err(Stopped::CutShort(why)) => count(tally, &format!("schedules cut short by {why}")),
             Err(Stopped::Difference { script, is_race }) => match arena.shrink(&steps) {
                 Some(script) => return Err(describe(script)),
                 None if is_race => count(tally, "schedules that agreed only when run again"),
