@@ -1,31 +1,36 @@
 /* fixtures/sketches/systems/wallet.py by hand: N transfers round a ring of three wallets, with one crash and one
  * duplicate. Uncommitted writes are invisible, so they are folded into the commit, and a statement that would wait
- * is simply not enabled. -DBUG reads the balance before it takes the locks.
+ * is simply not enabled. Each statement is one transition, with its jump, and no dead value is kept.
+ * -DBUG reads the balance before it takes the locks.
  *
  *   spin -DN=8 -a wallet.pml
  *   gcc -O2 -DSAFETY -DMEMLIM=20000 -w -o pan pan.c && ./pan -n -w26 */
 
-#define SOURCE (id % 3)
-#define TARGET ((id + 1) % 3)
-#define FIRST (SOURCE < TARGET -> SOURCE : TARGET)
-#define SECOND (SOURCE < TARGET -> TARGET : SOURCE)
-#define BIT(n) (1 << (n))
 #define IS_DUPLICATE (_pid == N)
+#define ID (IS_DUPLICATE -> duplicate_of : _pid)
+#define SOURCE (ID % 3)
+#define TARGET ((ID + 1) % 3)
+#define BIT(n) (1 << (n))
+#define FIRST BIT((SOURCE < TARGET -> SOURCE : TARGET))
+#define SECOND BIT((SOURCE < TARGET -> TARGET : SOURCE))
 
-short balance[3] = 10;
+byte balance[3] = 10;
 /* One bit for each transfer: its row is committed, or an open transaction has inserted it. */
 short transferred, inserted;
-byte locked;
+byte locked, duplicate_of;
 bit crashes_left = 1;
 hidden short expected[3];
 hidden byte n;
 
-#define RELEASE(wallets) inserted = inserted & ~BIT(id); locked = locked & ~(wallets); enough = 0
-#define CRASH(wallets) crashes_left -> crashes_left = 0; RELEASE(wallets)
+#define RELEASE(wallets) inserted = inserted & ~BIT(ID); locked = locked & ~(wallets); enough = 0
+#define FINISH duplicate_of = (IS_DUPLICATE -> 0 : duplicate_of); goto end_done
+#define CRASH(wallets) atomic { \
+    crashes_left -> crashes_left = 0; RELEASE(wallets); \
+    if :: IS_DUPLICATE -> FINISH :: else -> goto end_start fi }
+#define LOCK(wallet) d_step { !(locked & wallet) -> locked = locked | wallet }
 
 inline check_properties() {
   assert(balance[0] + balance[1] + balance[2] == 30);
-  assert(balance[0] >= 0 && balance[1] >= 0 && balance[2] >= 0);
   expected[0] = 10; expected[1] = 10; expected[2] = 10;
   for (n : 0 .. N - 1) {
     if
@@ -36,65 +41,53 @@ inline check_properties() {
   assert(balance[0] == expected[0] && balance[1] == expected[1] && balance[2] == expected[2])
 }
 
+inline insert() {
+  if
+  :: transferred & BIT(ID) -> FINISH
+  :: else -> inserted = inserted | BIT(ID)
+  fi
+}
+
+#define DUPLICATE(id) atomic { id < N && IS_DUPLICATE && !(inserted & BIT(id)) -> duplicate_of = id; insert() }
+
 /* The last process is the duplicate, of any transfer, and need never start. */
 active [N + 1] proctype attempt() {
-  byte id = (IS_DUPLICATE -> 0 : _pid);
   bit enough;
 end_start:
-  atomic {
-    if
-    :: IS_DUPLICATE -> do :: id < N - 1 -> id++ :: break od
-    :: else
-    fi;
-    !(inserted & BIT(id)) ->
-    if
-    :: transferred & BIT(id) -> goto done
-    :: else -> inserted = inserted | BIT(id)
-    fi
-  }
+  if
+  :: atomic { !IS_DUPLICATE && !(inserted & BIT(ID)) -> insert() }
+  :: DUPLICATE(0) :: DUPLICATE(1) :: DUPLICATE(2) :: DUPLICATE(3) :: DUPLICATE(4) :: DUPLICATE(5)
+  :: DUPLICATE(6) :: DUPLICATE(7) :: DUPLICATE(8) :: DUPLICATE(9) :: DUPLICATE(10) :: DUPLICATE(11)
+  fi;
 #ifdef BUG
-  if
-  :: enough = (balance[SOURCE] >= 7)
-  :: d_step { CRASH(0) }; goto crashed
-  fi;
+  if :: enough = (balance[SOURCE] >= 7) :: CRASH(0) fi;
 #endif
-  if
-  :: d_step { !(locked & BIT(FIRST)) -> locked = locked | BIT(FIRST) }
-  :: d_step { CRASH(0) }; goto crashed
-  fi;
-  if
-  :: d_step { !(locked & BIT(SECOND)) -> locked = locked | BIT(SECOND) }
-  :: d_step { CRASH(BIT(FIRST)) }; goto crashed
-  fi;
+  if :: LOCK(FIRST) :: CRASH(0) fi;
+  if :: LOCK(SECOND) :: CRASH(FIRST) fi;
 #ifndef BUG
-  if
-  :: enough = (balance[SOURCE] >= 7)
-  :: d_step { CRASH(BIT(FIRST) | BIT(SECOND)) }; goto crashed
-  fi;
+  if :: enough = (balance[SOURCE] >= 7) :: CRASH(FIRST | SECOND) fi;
 #endif
   if
-  :: d_step {
+  :: atomic {
+       d_step {
+         if
+         :: enough -> assert(balance[SOURCE] >= 7);
+                      balance[SOURCE] = balance[SOURCE] - 7; balance[TARGET] = balance[TARGET] + 7;
+                      transferred = transferred | BIT(ID)
+         :: else
+         fi;
+         check_properties();
+         RELEASE(FIRST | SECOND)
+       };
+       /* A crash after the commit is retried too. */
        if
-       :: enough -> balance[SOURCE] = balance[SOURCE] - 7; balance[TARGET] = balance[TARGET] + 7;
-                    transferred = transferred | BIT(id)
-       :: else
-       fi;
-       RELEASE(BIT(FIRST) | BIT(SECOND));
-       check_properties();
-       skip
+       :: crashes_left && !IS_DUPLICATE -> crashes_left = 0; goto end_start
+       :: FINISH
+       fi
      }
-  :: d_step { CRASH(BIT(FIRST) | BIT(SECOND)) }; goto crashed
+  :: CRASH(FIRST | SECOND)
   fi;
-  /* A crash after the commit is retried too. */
-  if
-  :: d_step { crashes_left && !IS_DUPLICATE -> crashes_left = 0 }; goto end_start
-  :: goto done
-  fi;
-crashed:
-  if
-  :: !IS_DUPLICATE -> goto end_start
-  :: else
-  fi;
-done:
-  id = 0
+  /* A process that died would be one more state. */
+end_done:
+  false
 }

@@ -1,6 +1,7 @@
 //! States per second and peak memory, against other checkers. See `docs/internals/performance.md`.
 
-mod compiled;
+mod grow;
+mod models;
 #[path = "../../examples/two_phase/protocol.rs"]
 mod protocol;
 mod race;
@@ -10,6 +11,7 @@ mod two_phase;
 mod wallet;
 
 use std::error::Error;
+use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 
@@ -27,8 +29,12 @@ enum Part {
     Systems,
     /// Two-phase commit, against stateright and SPIN
     TwoPhase,
-    /// A Conseqa model in the `disproof` binary, on both engines
-    Compiled,
+    /// Whole checks of Conseqa models
+    Models,
+    /// Long reduced searches of a Conseqa model
+    Searches,
+    /// A Conseqa model without reductions, on both engines
+    Engines,
 }
 
 #[derive(Parser)]
@@ -46,8 +52,11 @@ struct Arguments {
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(protocol::MAX_MANAGERS)))]
     managers: u32,
     /// Transfers in the wallet
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=15))]
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=12))]
     transfers: u32,
+    /// Another build of disproof, for the long searches
+    #[arg(long, value_name = "BINARY")]
+    beside: Option<PathBuf>,
     /// Run only the native engine
     #[arg(long)]
     no_peers: bool,
@@ -77,7 +86,9 @@ fn main() -> Result<()> {
             Part::Wallet => sketches::against_peers(&arguments)?,
             Part::Systems => sketches::systems(&arguments)?,
             Part::TwoPhase => two_phase::run(&arguments)?,
-            Part::Compiled => compiled::run(&arguments)?,
+            Part::Models => models::whole_checks(&arguments)?,
+            Part::Searches => models::long_searches(&arguments)?,
+            Part::Engines => models::on_both_engines(&arguments)?,
         }
     }
     Ok(())

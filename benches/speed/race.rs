@@ -1,10 +1,13 @@
 //! Timing child processes in turn, and reporting their medians.
 
+use std::collections::HashMap;
 use std::io::{self, read_to_string};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
 use itertools::Itertools;
+use serde::Deserialize;
 
 use crate::Result;
 
@@ -15,11 +18,38 @@ pub struct Contender {
     pub states_in: fn(&str) -> Option<u64>,
 }
 
+/// A run of `check`. A path that is not absolute starts at the repository.
+pub fn check_with(binary: &Path, name: &str, model: &Path, threads: u32, flags: &str) -> Contender {
+    let mut command = Command::new(binary);
+    command.arg("check").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join(model));
+    command
+        .args(["--json", "--time-limit", "1h", "--threads", &threads.to_string()])
+        .args(flags.split_whitespace());
+    Contender { name: name.to_owned(), command, states_in: states_of_check }
+}
+
+/// The claims of a sketch share one search, and each claim of a Conseqa model has its own.
+fn states_of_check(output: &str) -> Option<u64> {
+    #[derive(Deserialize)]
+    struct Report {
+        cutoff: Option<String>,
+        bounds: HashMap<String, u32>,
+        results: Vec<Claim>,
+    }
+    #[derive(Deserialize)]
+    struct Claim {
+        states: u64,
+    }
+    let report = serde_json::from_str::<Report>(output).ok().filter(|report| report.cutoff.is_none())?;
+    let states = report.results.iter().map(|claim| claim.states);
+    if report.bounds.contains_key("delays") { states.max() } else { Some(states.sum()) }
+}
+
 pub struct Figures {
     pub name: String,
     pub states: u64,
     pub seconds: f64,
-    peak_bytes: u64,
+    pub peak_bytes: u64,
 }
 
 impl Figures {
@@ -109,7 +139,7 @@ fn measure(contender: &mut Contender) -> Result<Figures> {
     let peak_bytes = wait_for_peak_bytes(child)?;
     let seconds = start.elapsed().as_secs_f64();
     let states = (contender.states_in)(&output)
-        .ok_or_else(|| format!("{name} did not finish its search: {output}"))?;
+        .ok_or_else(|| format!("{name} did not finish its search: {output:.2000}"))?;
     Ok(Figures { name, states, seconds, peak_bytes })
 }
 

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use itertools::Itertools;
-use serde_json::Value;
 use stateright::{Checker, Model};
 
-use crate::race::{Contender, label, race, verdict};
+use crate::race::{Contender, check_with, label, race, verdict};
 use crate::wallet::Wallet;
 use crate::{Arguments, Result, spin, two_phase};
 
@@ -45,19 +44,8 @@ fn wallet(folder: &Path, transfers: u32, edits: &[(&str, &str)]) -> Result<PathB
     edited(folder, "wallet", &[&[("TRANSFERS = 3", &*format!("TRANSFERS = {transfers}"))], edits].concat())
 }
 
-fn check(name: &str, sketch: &Path, threads: u32, flags: &[&str]) -> Contender {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_disproof"));
-    command
-        .arg("check")
-        .arg(sketch)
-        .args(["--json", "--time-limit", "1h", "--threads", &threads.to_string()])
-        .args(flags);
-    Contender { name: name.to_owned(), command, states_in }
-}
-
-fn states_in(output: &str) -> Option<u64> {
-    let report: Value = serde_json::from_str(output).ok()?;
-    report["results"][0]["states"].as_u64().filter(|_| report["cutoff"].is_null())
+fn check(name: &str, sketch: &Path, threads: u32, flags: &str) -> Contender {
+    check_with(env!("CARGO_BIN_EXE_disproof").as_ref(), name, sketch, threads, flags)
 }
 
 fn stateright(transfers: u32, threads: u32) -> Result<Contender> {
@@ -83,14 +71,18 @@ pub fn against_peers(arguments: &Arguments) -> Result<()> {
     println!("wallet.py with {transfers} transfers, one crash and one duplicate");
     let sketch = wallet(folder, transfers, &[])?;
     let mut contenders = [threads, 1]
-        .map(|threads| check(&label("disproof", threads), &sketch, threads, &[]))
+        .map(|threads| check(&label("disproof", threads), &sketch, threads, ""))
         .into_iter()
         .collect_vec();
     if !arguments.no_peers {
         contenders.push(stateright(transfers, threads)?);
     }
     if has_spin {
-        contenders.push(spin_on_wallet(folder, &[&format!("-DN={transfers}")], 26)?);
+        // It stores about 1.1 million states with 7 transfers, and five times as many for each further one.
+        let table_bits = (transfers * 7 / 3 + 6).max(20);
+        for threads in [1, threads] {
+            contenders.push(spin_on_wallet(folder, &[&format!("-DN={transfers}")], table_bits, threads)?);
+        }
     }
     let figures = race(&mut contenders, arguments.runs)?;
     figures[0].print_time_lead_over(&figures[1], (threads == 2).then_some(1.7));
@@ -99,11 +91,9 @@ pub fn against_peers(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn spin_on_wallet(folder: &Path, defines: &[&str], table_bits: u32) -> Result<Contender> {
+fn spin_on_wallet(folder: &Path, defines: &[&str], table_bits: u32, threads: u32) -> Result<Contender> {
     spin::generate(folder, PROMELA, defines)?;
-    let mut command = spin::verifier(folder, "pan", &["-DMEMLIM=20000"])?;
-    command.arg(format!("-w{table_bits}"));
-    Ok(Contender { name: label("SPIN", 1), command, states_in: spin::states })
+    spin::contender(folder, threads, table_bits, &[])
 }
 
 /// Otherwise the models might not be of one system, and the race would say nothing.
@@ -112,13 +102,13 @@ fn all_find_the_planted_bug(folder: &Path, has_spin: bool) -> Result<()> {
         Ok(String::from_utf8(contender.command.output()?.stdout)?.contains(text))
     };
     let ours = says(
-        check("", &wallet(folder, SIZE_OF_BUG, &PLANTED_BUG)?, 1, &["--only", "never_overdrawn"]),
+        check("", &wallet(folder, SIZE_OF_BUG, &PLANTED_BUG)?, 1, "--only never_overdrawn"),
         r#""outcome": "disproven""#,
     )?;
     let checker = Wallet { transfers: SIZE_OF_BUG as usize, has_bug: true }.checker().spawn_bfs().join();
     let spins = !has_spin
         || says(
-            spin_on_wallet(folder, &[&format!("-DN={SIZE_OF_BUG}"), "-DBUG"], 20)?,
+            spin_on_wallet(folder, &[&format!("-DN={SIZE_OF_BUG}"), "-DBUG"], 20, 1)?,
             "assertion violated",
         )?;
     if !ours || !spins || checker.discoveries().is_empty() {
@@ -135,8 +125,8 @@ pub fn systems(arguments: &Arguments) -> Result<()> {
     let mut contenders = Vec::new();
     for system in SYSTEMS {
         let sketch = edited(folder, system, &[])?;
-        contenders.push(check(system, &sketch, threads, &[]));
-        contenders.push(check(&format!("{system} --no-reduce"), &sketch, threads, &["--no-reduce"]));
+        contenders.push(check(system, &sketch, threads, ""));
+        contenders.push(check(&format!("{system} --no-reduce"), &sketch, threads, "--no-reduce"));
     }
     let figures = race(&mut contenders, arguments.runs)?;
     let ratios =
@@ -155,11 +145,10 @@ pub fn systems(arguments: &Arguments) -> Result<()> {
             edited(folder, "leases", &[("WORKERS = 2", "WORKERS = 3"), ("TASKS = 2", "TASKS = 3")])?,
         ),
     ];
-    race(&mut larger.map(|(name, sketch)| check(name, &sketch, threads, &[])), arguments.runs)?;
+    race(&mut larger.map(|(name, sketch)| check(name, &sketch, threads, "")), arguments.runs)?;
 
     println!("The speed of a state, without reductions");
-    let plain =
-        check("wallet, 5 transfers, --no-reduce", &wallet(folder, 5, &[])?, threads, &["--no-reduce"]);
+    let plain = check("wallet, 5 transfers, --no-reduce", &wallet(folder, 5, &[])?, threads, "--no-reduce");
     let figures =
         race(&mut [plain, two_phase::child("disproof", threads, arguments.managers)?], arguments.runs)?;
     figures[0].print_lead_over(&figures[1], Some(0.25));

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::Result;
+use crate::race::{Contender, label};
 
 pub fn is_installed() -> bool {
     let is_installed = Command::new("spin").arg("-V").output().is_ok();
@@ -17,12 +18,18 @@ pub fn generate(folder: &Path, promela: &str, defines: &[&str]) -> Result<()> {
     build(folder, "spin", &[defines, &["-a", promela]].concat())
 }
 
-/// Compiles what was last generated, and gives the command that runs it.
-pub fn verifier(folder: &Path, program: &str, flags: &[&str]) -> Result<Command> {
-    build(folder, "gcc", &[&["-O2", "-DSAFETY", "-w"], flags, &["-o", program, "pan.c"]].concat())?;
+/// Compiles what was last generated. On several threads it searches breadth-first, and keeps only hashes.
+pub fn contender(folder: &Path, threads: u32, table_bits: u32, flags: &[&str]) -> Result<Contender> {
+    // The parallel verifier claims this many megabytes of shared memory at its start.
+    let (program, memory) =
+        (format!("pan{threads}"), format!("-DMEMLIM={}", 1024 + (256_u64 << table_bits >> 20)));
+    let mut arguments = [&["-O2", "-DSAFETY", "-w", &memory, "-o", &program, "pan.c"], flags].concat();
+    arguments.extend((threads > 1).then_some("-DBFS_PAR"));
+    build(folder, "gcc", &arguments)?;
     let mut command = Command::new(folder.join(program));
-    command.current_dir(folder).args(["-n", "-E"]);
-    Ok(command)
+    command.current_dir(folder).args(["-n", "-E", &format!("-w{table_bits}")]);
+    command.args((threads > 1).then(|| format!("-u{threads}")));
+    Ok(Contender { name: label("SPIN", threads), command, states_in: states })
 }
 
 fn build(folder: &Path, program: &str, arguments: &[&str]) -> Result<()> {
@@ -34,7 +41,7 @@ fn build(folder: &Path, program: &str, arguments: &[&str]) -> Result<()> {
     Ok(())
 }
 
-pub fn states(output: &str) -> Option<u64> {
+fn states(output: &str) -> Option<u64> {
     let (before, _) = output.split_once(" states, stored")?;
     let states: f64 = before.split_whitespace().last()?.parse().ok()?;
     (output.contains("errors: 0") && !output.contains("Search not completed")).then_some(states as u64)

@@ -35,7 +35,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             ours.print_lead_over(best, Some(target));
         }
     }
-    ours.print_lead_over(&figures[1], None);
+    ours.print_lead_over(&figures[1], (threads == 2).then_some(1.7));
     ours.print_bytes_per_state(24.0);
     println!();
     Ok(())
@@ -111,16 +111,6 @@ fn spin_verifiers(folder: &Path, arguments: &Arguments, states: u64) -> Result<V
         return Ok(Vec::new());
     }
     spin::generate(folder, PROMELA, &[&format!("-DN={}", arguments.managers)])?;
-    let table_bits = states.ilog2() + 1;
-    // The parallel verifier claims this many megabytes of shared memory at its start.
-    let memory = format!("-DMEMLIM={}", 1024 + ((states * 256) >> 20));
-    let verifier = |program: &str, threads: u32, flags: &[&str]| -> Result<Contender> {
-        let mut command = spin::verifier(folder, program, &[&["-DNOREDUCE", &memory], flags].concat())?;
-        command.arg(format!("-w{table_bits}"));
-        if threads > 1 {
-            command.arg(format!("-u{threads}"));
-        }
-        Ok(Contender { name: label("SPIN", threads), command, states_in: spin::states })
-    };
-    Ok(vec![verifier("sequential", 1, &[])?, verifier("parallel", arguments.threads, &["-DBFS_PAR"])?])
+    let verifier = |threads| spin::contender(folder, threads, states.ilog2() + 1, &["-DNOREDUCE"]);
+    [1, arguments.threads].into_iter().map(verifier).collect()
 }

@@ -47,13 +47,13 @@ pub fn check_observed(
     let Claims { findings, mut notes, bounds } = claims(&*compiled, options, &settings);
     let options = &Options { bounds, ..options.clone() };
     let all_ids = findings.iter().map(|finding| finding.id.clone()).collect();
-    let mut results = select(findings, options)?;
+    let mut results = select(&*compiled, findings, options)?;
     let jobs = compiled.jobs(&mut results, options);
 
     let places: HashMap<ClaimId, usize> = results.iter().map(|finding| finding.id.clone()).zip(0..).collect();
     let is_open = |finding: &&Finding| finding.outcome == Outcome::Incomplete;
     let (total, mut open) = (results.len(), results.iter().filter(is_open).count().max(jobs.len()));
-    let (mut cutoff, mut unfinished) = (None, Unfinished::default());
+    let (mut cutoff, mut unfinished, mut scenarios) = (None, Unfinished::default(), None);
     let (mut unlisted, mut later_notes, mut unreached) = (Vec::new(), Vec::new(), Vec::new());
     schedule::run(jobs, &settings, |news| match news {
         News::Busy { name, states } => {
@@ -72,6 +72,7 @@ pub fn check_observed(
             unlisted.extend(conclusion.unlisted.into_iter().filter(ClaimId::is_hazard));
             later_notes.extend(conclusion.notes.into_iter().map(|note| (job, note)));
             unreached.extend(conclusion.unreached);
+            scenarios = conclusion.scenarios.or(scenarios.take());
             if let Some((cut, left)) = conclusion.cut {
                 cutoff.get_or_insert(cut);
                 unfinished.join(left);
@@ -83,7 +84,7 @@ pub fn check_observed(
     notes.extend(later_notes.into_iter().sorted_by_key(|&(job, _)| job).map(|(_, note)| note).unique());
     let Edition { revision, dsl } = model.edition();
     let finished = cutoff.and_then(|_| unfinished.largest_finished(bounds));
-    Ok(Findings { revision, dsl, bounds, all_ids, results, notes, unreached, finished, cutoff })
+    Ok(Findings { revision, dsl, bounds, all_ids, results, notes, unreached, scenarios, finished, cutoff })
 }
 
 /// Without proofs, if a limit stops the prover.
@@ -102,7 +103,11 @@ pub fn ids(model: &dyn Checkable) -> Result<Vec<ClaimId>, CheckError> {
     Ok(model.compile()?.claims(&without_proofs).findings.into_iter().map(|finding| finding.id).collect())
 }
 
-fn select(mut claims: Vec<Finding>, options: &Options) -> Result<Vec<Finding>, CheckError> {
+fn select(
+    compiled: &dyn Compiled,
+    mut claims: Vec<Finding>,
+    options: &Options,
+) -> Result<Vec<Finding>, CheckError> {
     claims.retain(|claim| options.hazards || !claim.id.is_hazard());
     if let Some(unused) =
         options.only.iter().find(|text| !claims.iter().any(|claim| claim.id.contains(*text)))
@@ -110,9 +115,9 @@ fn select(mut claims: Vec<Finding>, options: &Options) -> Result<Vec<Finding>, C
         return Err(CheckError::Usage(format!("--only {unused} selects no obligation or hazard")));
     }
     claims.retain(|claim| options.only.is_empty() || options.only.iter().any(|text| claim.id.contains(text)));
-    let Some(Shard { index, count }) = options.shard else { return Ok(claims) };
+    let Some(shard @ Shard { index, count }) = options.shard else { return Ok(claims) };
     if !(1..=count).contains(&index) {
         return Err(CheckError::Usage(format!("there is no shard {index} of {count}")));
     }
-    Ok(claims.into_iter().skip(index as usize - 1).step_by(count as usize).collect())
+    Ok(compiled.share(claims, shard))
 }

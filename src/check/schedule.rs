@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use crossbeam::channel::{RecvTimeoutError, unbounded};
+use rayon::ThreadPoolBuilder;
 
 use super::{CheckError, Conclusion, Job};
 use crate::finding::Finding;
-use crate::search::Settings;
+use crate::search::{Engine, Settings};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 /// What a waiting job keeps can be as large as the model, so past this many they keep nothing.
@@ -33,48 +34,48 @@ type AnyJob<'c> = Box<dyn Job + 'c>;
 struct Board<'c> {
     /// By whether it is deepening, its cost and its index.
     waiting: BTreeMap<(bool, u64, usize), AnyJob<'c>>,
-    /// The weights of the jobs that are not over, waiting or not.
-    weight: u64,
     /// The name of the job that was last given out.
     latest: String,
 }
 
 /// Tells `hear` of each job as it ends, on the calling thread.
 pub fn run(jobs: Vec<AnyJob<'_>>, settings: &Settings, mut hear: impl FnMut(News)) -> Result<(), CheckError> {
-    let (threads, workers) = (settings.threads as u64, settings.threads.min(jobs.len()));
-    let mut board = Board { weight: jobs.iter().map(weight).sum(), ..Board::default() };
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let pool = ThreadPoolBuilder::new().num_threads(settings.threads.max(1)).build().map_err(|error| {
+        CheckError::Usage(format!("cannot start {} threads ({error}); lower --threads", settings.threads))
+    })?;
+    let mut board = Board::default();
     jobs.into_iter().enumerate().for_each(|(index, job)| board.put(index, job));
     let board = Mutex::new(board);
     let lock = || board.lock().expect("no thread panics while it holds the board");
     let (sender, receiver) = unbounded::<Result<News, CheckError>>();
-    std::thread::scope(|scope| {
-        for _ in 0..workers {
-            let (sender, mut settings) = (sender.clone(), settings.clone());
-            scope.spawn(move || {
-                let mut unfinished = None;
-                loop {
-                    let Some((index, mut job, total)) = lock().exchange(unfinished.take()) else { return };
-                    // A search keeps its threads to its end, by when the smaller ones are over.
-                    let before = weight(&job);
-                    settings.threads = (threads * before).div_ceil(total) as usize;
-                    let advanced = job.advance(&settings);
-                    lock().reweigh(before, &job);
-                    if advanced.is_ok() && !job.is_over() {
-                        if let Some(finding) = job.early_disproof() {
-                            // If nobody listens any more, the job's end says so.
-                            let _ = sender.send(Ok(News::Disproven(Box::new(finding))));
-                        }
-                        unfinished = Some((index, job));
-                        continue;
+    pool.in_place_scope(|scope| {
+        // A thread that finds no job left stays in the pool, and helps with the searches of the others.
+        scope.spawn_broadcast(move |_, _| {
+            let mut unfinished = None;
+            loop {
+                let Some((index, mut job, waiting)) = lock().exchange(unfinished.take()) else { return };
+                // Stateright starts threads of its own.
+                let rivals = if settings.engine == Engine::Stateright { waiting + 1 } else { 1 };
+                let mut share = settings.clone();
+                share.threads = settings.threads.div_ceil(rivals);
+                let advanced = job.advance(&share);
+                if advanced.is_ok() && !job.is_over() {
+                    if let Some(finding) = job.early_disproof() {
+                        // If nobody listens any more, the job's end says so.
+                        let _ = sender.send(Ok(News::Disproven(Box::new(finding))));
                     }
-                    let concluded = advanced.and_then(|()| job.conclude());
-                    if sender.send(concluded.map(|conclusion| News::Over(index, conclusion))).is_err() {
-                        return;
-                    }
+                    unfinished = Some((index, job));
+                    continue;
                 }
-            });
-        }
-        drop(sender);
+                let concluded = advanced.and_then(|()| job.conclude());
+                if sender.send(concluded.map(|conclusion| News::Over(index, conclusion))).is_err() {
+                    return;
+                }
+            }
+        });
         let mut listen = move || loop {
             match receiver.recv_timeout(PROGRESS_EVERY) {
                 Ok(news) => hear(news?),
@@ -94,12 +95,13 @@ impl<'c> Board<'c> {
         self.waiting.insert((job.is_deepening(), job.cost(), index), job);
     }
 
-    /// Takes back a job that is not over, and gives out the one whose next search looks smallest.
-    fn exchange(&mut self, unfinished: Option<(usize, AnyJob<'c>)>) -> Option<(usize, AnyJob<'c>, u64)> {
+    /// Takes back a job that is not over, and gives out the one whose next search looks smallest, with
+    /// the number of those that still wait.
+    fn exchange(&mut self, unfinished: Option<(usize, AnyJob<'c>)>) -> Option<(usize, AnyJob<'c>, usize)> {
         if let Some((index, mut job)) = unfinished {
             if self.waiting.len() > MANY_JOBS {
                 if job.cost() < SMALL_SEARCH && !job.is_deepening() {
-                    return Some((index, job, self.weight));
+                    return Some((index, job, self.waiting.len()));
                 }
                 job.shrink();
             }
@@ -107,15 +109,6 @@ impl<'c> Board<'c> {
         }
         let ((.., index), job) = self.waiting.pop_first()?;
         job.name().clone_into(&mut self.latest);
-        Some((index, job, self.weight))
+        Some((index, job, self.waiting.len()))
     }
-
-    fn reweigh(&mut self, before: u64, job: &AnyJob<'_>) {
-        self.weight = self.weight - before + if job.is_over() { 0 } else { weight(job) };
-    }
-}
-
-/// A job's claim on the threads.
-fn weight(job: &AnyJob<'_>) -> u64 {
-    job.cost() + 1
 }

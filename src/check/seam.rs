@@ -4,8 +4,9 @@ use std::any::Any;
 use std::fmt::Debug;
 
 use super::walk::Walks;
-use super::{CheckError, Options, Unfinished};
+use super::{CheckError, Options, Shard, Unfinished};
 use crate::finding::outline::Outline;
+use crate::finding::scenarios::Scenarios;
 use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{ClaimId, Cutoff, Evidence, Finding, Replay};
 use crate::search::Settings;
@@ -42,6 +43,11 @@ pub struct Edition {
 /// A model that is ready to search.
 pub trait Compiled {
     fn claims(&self, options: &Options) -> Claims;
+
+    /// Those of the selected claims that a shard works on.
+    fn share(&self, selected: Vec<Finding>, Shard { index, count }: Shard) -> Vec<Finding> {
+        selected.into_iter().skip(index as usize - 1).step_by(count as usize).collect()
+    }
 
     /// The searches that decide the `selected` claims. One that needs no search is settled in place.
     fn jobs<'a>(&'a self, selected: &mut [Finding], options: &'a Options) -> Vec<Box<dyn Job + 'a>>;
@@ -99,6 +105,7 @@ pub struct Conclusion {
     pub unlisted: Vec<ClaimId>,
     pub notes: Vec<Evidence>,
     pub unreached: Vec<Location>,
+    pub scenarios: Option<Scenarios>,
     /// If it left a claim `Incomplete`: what stopped it, and the scopes that it did not finish.
     pub cut: Option<(Cutoff, Unfinished)>,
 }

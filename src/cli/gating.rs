@@ -18,6 +18,7 @@ use crate::gate::ledger::record::Recorder;
 use crate::gate::ledger::store;
 use crate::gate::policy::{FailOn, Policy};
 use crate::gate::{Gate, Judgement, waivers};
+use crate::language;
 use crate::output::earlier;
 use crate::source::files;
 
@@ -74,6 +75,11 @@ impl GateFlags {
     pub fn gate(&self, setup: &Setup, options: &Options) -> Result<Gate, Failure> {
         if setup.settings.no_hazards && self.fail_on.iter().any(|word| word.is_about_hazards()) {
             return Err(Failure::Usage("--fail-on names hazards, but --no-hazards leaves them out".into()));
+        }
+        if self.ledger.is_some() && setup.shard.is_some() && language::is_sketch(setup.model.path.as_ref()) {
+            return Err(Failure::Usage(
+                "a shard of a sketch sees only some scenarios; give --ledger to `merge`".into(),
+            ));
         }
         let mut waivers = self.waivers.as_deref().map(waivers::read).transpose()?.unwrap_or_default();
         if let Some(path) = self.ledger.as_deref().filter(|path| path.exists()) {

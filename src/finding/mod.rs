@@ -4,6 +4,7 @@ pub(crate) mod anomaly;
 mod id;
 pub mod outline;
 pub mod run;
+pub mod scenarios;
 mod subject;
 pub mod trace;
 
@@ -186,6 +187,8 @@ pub struct Findings {
     pub notes: Vec<Evidence>,
     /// The statements of a sketch's handlers that no execution reached.
     pub unreached: Vec<Location>,
+    /// For a shard of a sketch: its searches, from which `merge` decides each claim again.
+    pub scenarios: Option<scenarios::Scenarios>,
     /// Set if some result is `Incomplete`, or was cut short.
     pub cutoff: Option<Cutoff>,
     /// After a cut-off, the largest bounds at which everything finished.

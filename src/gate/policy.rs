@@ -59,7 +59,7 @@ impl Policy {
     fn has(&self, word: FailOn) -> bool {
         let is_default = match word {
             FailOn::Conditional | FailOn::Vacuous => true,
-            FailOn::Hazard(hazard) => hazard.word() == "lost_update",
+            FailOn::Hazard(hazard) => hazard == Hazard::LostUpdate,
             _ => false,
         };
         self.named.contains(&word)

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use crate::finding::ClaimId;
 use crate::finding::run::Run;
+use crate::finding::scenarios::{Scenarios, Unreached};
 use crate::finding::trace::Bounds;
+use crate::finding::{ClaimId, Outcome};
 
 /// Each run comes with the name of its file, for errors.
 pub fn merge(mut shards: Vec<(String, Run)>) -> Result<Run, String> {
@@ -23,20 +24,28 @@ pub fn merge(mut shards: Vec<(String, Run)>) -> Result<Run, String> {
     merged.setup.shard = None;
     let all = || shards.iter().map(|(_, run)| &run.findings);
     let order: HashMap<_, usize> = first.findings.all_ids.iter().zip(0..).collect();
-    let results = all().flat_map(|findings| &findings.results);
-    if let Some(id) = results.clone().map(|finding| &finding.id).duplicates().next() {
-        return Err(format!("{id} is in more than one shard"));
+    let results =
+        all().flat_map(|findings| &findings.results).sorted_by_key(|finding| order.get(&finding.id));
+    if let Some(searched) = all().map(|findings| findings.scenarios.clone()).collect() {
+        let scenarios = Scenarios::join(searched);
+        let claims = results.unique_by(|finding| &finding.id);
+        merged.findings.results =
+            claims.filter_map(|claim| scenarios.decide(claim, first.findings.bounds)).collect();
+        let Unreached { lines, handlers } = scenarios.unreached.unwrap_or_default();
+        (merged.findings.unreached, merged.findings.notes, merged.findings.scenarios) =
+            (lines, handlers, None);
+    } else {
+        merged.findings.results = results.cloned().collect();
+        if let Some(id) = merged.findings.results.iter().map(|finding| &finding.id).duplicates().next() {
+            return Err(format!("{id} is in more than one shard"));
+        }
+        merged.findings.notes = all().flat_map(|findings| &findings.notes).unique().cloned().collect();
     }
-    merged.findings.results = results.sorted_by_key(|finding| order.get(&finding.id)).cloned().collect();
-    merged.findings.notes = all().flat_map(|findings| &findings.notes).unique().cloned().collect();
-    // A shard searches only for its own claims, and may stop before it has reached all that it could.
-    merged
-        .findings
-        .unreached
-        .retain(|line| all().all(|it| it.results.is_empty() || it.unreached.contains(line)));
-    merged.findings.cutoff = all().find_map(|findings| findings.cutoff);
-    let cut_off = all().filter(|findings| findings.cutoff.is_some());
-    merged.findings.finished = cut_off.map(|findings| findings.finished).reduce(common).flatten();
+    // One shard may have decided what another could not.
+    let is_open = merged.findings.results.iter().any(|it| it.outcome == Outcome::Incomplete || it.cut_short);
+    let cut_off = || all().filter(|findings| is_open && findings.cutoff.is_some());
+    merged.findings.cutoff = cut_off().find_map(|findings| findings.cutoff);
+    merged.findings.finished = cut_off().map(|findings| findings.finished).reduce(common).flatten();
     require_all_results(&merged)?;
     Ok(merged)
 }

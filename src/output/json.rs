@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::run::{Run, Setup};
+use crate::finding::scenarios::Scenarios;
 use crate::finding::trace::file::Saved;
 use crate::finding::trace::{self, Bounds, Trace};
 use crate::finding::{
@@ -49,6 +50,8 @@ struct Stored {
     notes: Vec<Evidence>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     unreached: Vec<Location>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    scenarios: Option<Scenarios>,
     revision: u64,
     dsl: Option<u8>,
     all_ids: Vec<ClaimId>,
@@ -188,6 +191,7 @@ pub fn render(run: &Run, judgement: &Judgement, saved: &Saved) -> String {
             finished: findings.finished,
             notes: findings.notes.clone(),
             unreached: findings.unreached.clone(),
+            scenarios: findings.scenarios.clone(),
             revision: findings.revision,
             dsl: findings.dsl,
             all_ids: findings.all_ids.clone(),
@@ -210,14 +214,31 @@ pub fn read(path: &Path) -> Result<(Run, String), FileError> {
             return Err(FileError::new(path, format!("is not {WHAT}: it has format {format}")));
         }
     }
-    let Stored { results, bounds, cutoff, finished, notes, unreached, revision, dsl, all_ids, run, version } =
-        files::parse_json(path, &text, WHAT)?;
+    let Stored {
+        results,
+        bounds,
+        cutoff,
+        finished,
+        notes,
+        unreached,
+        scenarios,
+        revision,
+        dsl,
+        all_ids,
+        run,
+        version,
+    } = files::parse_json(path, &text, WHAT)?;
     let results: Vec<Finding> = results.into_iter().map(Entry::into_finding).collect();
-    for finding in &results {
-        if let Some(flaw) = finding.traces.iter().find_map(trace::file::flaw) {
-            return Err(FileError::new(path, format!("the trace of {} is damaged: {flaw}", finding.id)));
+    let searched = scenarios.iter().flat_map(|all| &all.searches).flat_map(|search| &search.traces);
+    for trace in results.iter().flat_map(|finding| &finding.traces).chain(searched) {
+        if let Some(flaw) = trace::file::flaw(trace) {
+            return Err(FileError::new(
+                path,
+                format!("the trace of {} is damaged: {flaw}", trace.obligation),
+            ));
         }
     }
-    let findings = Findings { revision, dsl, bounds, all_ids, results, notes, unreached, cutoff, finished };
+    let findings =
+        Findings { revision, dsl, bounds, all_ids, results, notes, unreached, scenarios, cutoff, finished };
     Ok((Run { setup: run, findings }, version))
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use crossbeam::utils::CachePadded;
 
 use super::api::{End, Searched, Settings, Stop, TransitionSystem};
+use super::chunks::chunk_size;
 use super::expand::Expander;
 use super::levels::Levels;
 use super::limits::check_time;
@@ -84,6 +85,7 @@ impl<T: TransitionSystem> Bfs<'_, T> {
         mut set: StateSet<T::State>,
         mut frontier: Range<usize>,
     ) -> Result<StateSet<T::State>, Stop> {
+        let size = chunk_size(&self.levels.chunks[frontier.clone()], self.settings.threads);
         loop {
             let tasks = Tasks::new(frontier);
             // Those with work in hand go first: the first always gets a thread.
@@ -91,6 +93,7 @@ impl<T: TransitionSystem> Bfs<'_, T> {
             let threads = tasks.useful_threads(self.settings.threads);
             self.hire(threads);
             let round = tasks.share(&mut self.expanders[..threads], |expander| {
+                expander.fresh.size = size;
                 expander.run(&set, &self.levels.chunks, &tasks)
             });
             for expander in &mut self.expanders {

@@ -1,15 +1,11 @@
 //! One thread's part of a level: expand states, and keep the successors that are new.
 
-use std::mem::take;
 use std::sync::atomic::Ordering;
-
-use smallvec::SmallVec;
 
 use super::api::{Settings, Stop, TransitionSystem};
 use super::checkpoint::within_limits;
-use super::levels::{CHUNK_STATES, Chunk};
+use super::chunks::{Chunk, Chunker};
 use super::limits::Watch;
-use super::memory::OutOfMemory;
 use super::path::Ranked;
 use super::recent::Recent;
 use super::set::{Probe, StateSet};
@@ -18,6 +14,7 @@ use super::tasks::Tasks;
 /// Successors are looked up, and the limits checked, after this many successors or parents.
 const BATCH: usize = 512;
 const BATCH_PARENTS: usize = 128;
+const STATES_PER_REPORT: u64 = 4096;
 
 pub(super) struct Expander<'a, T: TransitionSystem> {
     system: &'a T,
@@ -36,10 +33,7 @@ pub(super) struct Expander<'a, T: TransitionSystem> {
     new: Vec<T::State>,
     /// Room claimed in the set and not yet used.
     pub room: usize,
-    /// New states that are not yet in a chunk, and the chunks that they came from.
-    fresh: Vec<T::State>,
-    fresh_parents: SmallVec<[usize; 2]>,
-    chunks: Vec<Chunk<T::State>>,
+    pub fresh: Chunker<T::State>,
     /// How many states this thread was the first to find.
     pub found: u64,
     reported: u64,
@@ -61,9 +55,7 @@ impl<'a, T: TransitionSystem> Expander<'a, T> {
             probes: Vec::new(),
             new: Vec::new(),
             room: 0,
-            fresh: Vec::with_capacity(CHUNK_STATES),
-            fresh_parents: SmallVec::new(),
-            chunks: Vec::new(),
+            fresh: Chunker::new(),
             found: 0,
             reported: 0,
             violation: None,
@@ -101,9 +93,8 @@ impl<'a, T: TransitionSystem> Expander<'a, T> {
 
     /// Moves the new states to `chunks`, and reports them as progress.
     pub fn hand_over(&mut self, chunks: &mut Vec<Chunk<T::State>>) {
-        self.seal_chunk();
         self.report_progress();
-        chunks.append(&mut self.chunks);
+        self.fresh.hand_over(chunks);
     }
 
     /// Expands some more states of one chunk. False if there are none left.
@@ -146,6 +137,9 @@ impl<'a, T: TransitionSystem> Expander<'a, T> {
             }
             self.new.clear();
         }
+        if self.found - self.reported >= STATES_PER_REPORT {
+            self.report_progress();
+        }
         true
     }
 
@@ -156,28 +150,7 @@ impl<'a, T: TransitionSystem> Expander<'a, T> {
             let violation = Ranked::new(self.system, &mut self.worker, state, self.parent);
             self.violation = Ranked::least([self.violation, Some(violation)]);
         }
-        if self.fresh_parents.last().copied() != self.parent {
-            self.fresh_parents.extend(self.parent);
-        }
-        self.fresh.push(state);
-        if self.fresh.len() == CHUNK_STATES {
-            self.seal_chunk();
-        }
-    }
-
-    fn seal_chunk(&mut self) {
-        if self.fresh.is_empty() {
-            return;
-        }
-        let mut states = Vec::new();
-        if states.try_reserve_exact(self.fresh.len()).is_err() {
-            OutOfMemory.raise();
-        }
-        states.append(&mut self.fresh);
-        self.chunks.push(Chunk { states: states.into(), parents: take(&mut self.fresh_parents) });
-        if self.found - self.reported >= 16 * CHUNK_STATES as u64 {
-            self.report_progress();
-        }
+        self.fresh.push(state, self.parent);
     }
 
     fn report_progress(&mut self) {

@@ -65,7 +65,10 @@ impl Interner {
         // As bytes, since FxHash's step for whole words never carries high bits downward.
         let mut hasher = FxHasher::default();
         hasher.write(bytemuck::cast_slice(words));
-        self.intern_by(local, hasher.finish(), |stored| stored == words, || words)
+        // Slices are short, so a call to `memcmp` would cost more than it saves.
+        let is_it =
+            |stored: &[u64]| stored.len() == words.len() && stored.iter().zip(words).all(|(a, b)| a == b);
+        self.intern_by(local, hasher.finish(), is_it, || words)
     }
 
     /// The id of the slice with this hash that `is_it` accepts. If there is none, `words` is stored.

@@ -4,17 +4,7 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
-/// The most states in a chunk, which is what a thread takes at a time.
-pub(super) const CHUNK_STATES: usize = 256;
-
-/// Some states of one level.
-pub(super) struct Chunk<S> {
-    pub states: Box<[S]>,
-    /// Chunks of the level before. Each state here has a predecessor in one of them.
-    pub parents: SmallVec<[usize; 2]>,
-}
+use super::chunks::Chunk;
 
 pub(super) struct Levels<S> {
     pub chunks: Vec<Chunk<S>>,

@@ -33,6 +33,7 @@ mod api;
 mod arena;
 mod bfs;
 mod checkpoint;
+mod chunks;
 mod expand;
 mod interner;
 pub(crate) mod layered;

@@ -1,12 +1,11 @@
 //! Sharing a range of tasks among threads.
 
 use std::ops::Range;
-use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use crossbeam::utils::CachePadded;
 
-/// A thread is worth starting for this many tasks.
+/// A thread is worth waking for this many tasks.
 const TASKS_PER_THREAD: usize = 2;
 
 /// Hands out each number of a range once.
@@ -38,7 +37,8 @@ impl Tasks {
         threads.min(self.left().len() / TASKS_PER_THREAD).max(1)
     }
 
-    /// Runs `work` once for each member, side by side, the first on the calling thread.
+    /// Runs `work` once for each member: the first on the calling thread, and the others on whichever threads of
+    /// its pool are idle or become so. If none does, they run last and find the tasks gone.
     ///
     /// When one fails or panics, the others get no more tasks. A panic goes on once all have ended.
     pub fn share<M: Send, E: Send>(
@@ -46,15 +46,23 @@ impl Tasks {
         members: &mut [M],
         work: impl Fn(&mut M) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
-        let work = |member: &mut M| {
+        let work = &|member: &mut M| {
             let _halt = HaltOnDrop(self);
             work(member)
         };
-        match members {
-            [] => Ok(()),
-            [only] => work(only),
-            [first, others @ ..] => side_by_side(first, others, &work),
-        }
+        let (first, others) = match members {
+            [] => return Ok(()),
+            [only] => return work(only),
+            [first, others @ ..] => (first, others),
+        };
+        let mut results: Vec<Result<(), E>> = others.iter().map(|_| Ok(())).collect();
+        let own = rayon::in_place_scope(|scope| {
+            for (member, result) in others.iter_mut().zip(&mut results) {
+                scope.spawn(move |_| *result = work(member));
+            }
+            work(first)
+        });
+        results.into_iter().fold(own, Result::and)
     }
 }
 
@@ -65,24 +73,4 @@ impl Drop for HaltOnDrop<'_> {
     fn drop(&mut self) {
         self.0.halted.store(true, Ordering::Relaxed);
     }
-}
-
-fn side_by_side<M: Send, E: Send>(
-    first: &mut M,
-    others: &mut [M],
-    work: &(impl Fn(&mut M) -> Result<(), E> + Sync),
-) -> Result<(), E> {
-    crossbeam::scope(|scope| {
-        // If the system refuses a thread, the others take its share.
-        let threads: Vec<_> = others
-            .iter_mut()
-            .filter_map(|member| scope.builder().spawn(move |_| work(member)).ok())
-            .collect();
-        let mut result = work(first);
-        for thread in threads {
-            result = result.and(thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        }
-        result
-    })
-    .unwrap_or_else(|panic| resume_unwind(panic))
 }

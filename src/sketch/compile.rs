@@ -9,6 +9,7 @@ use petgraph::graphmap::DiGraphMap;
 use super::db::{self, Database, Environment, Parameter, Schema, Upheaval};
 use super::python::{Function, FunctionId, Mode, Modules, Program, Reach, Role, Signature};
 use super::value::{Value, fresh};
+use crate::check::Shard;
 use crate::source::{LoadError, Sources};
 
 /// A jump of the clock goes this far past a duration, in milliseconds.
@@ -95,6 +96,13 @@ impl Sketch {
 
     pub fn named(&self, name: &str) -> Option<FunctionId> {
         self.functions().find(|(_, each)| each.role != Role::Plain && &*each.name == name).map(|(id, _)| id)
+    }
+
+    /// Scenarios are dealt out in turn. Where shards are left over, each repeats one, with its own random executions.
+    pub fn scenarios_of(&self, shard: Option<Shard>) -> Vec<FunctionId> {
+        let Shard { index, count } = shard.unwrap_or(Shard { index: 1, count: 1 });
+        let hands = self.scenarios().count().clamp(1, count as usize);
+        self.scenarios().skip((index as usize - 1) % hands).step_by(hands).collect()
     }
 
     pub fn scenarios(&self) -> impl Iterator<Item = FunctionId> {

@@ -53,7 +53,10 @@ impl<'a> SketchJob<'a> {
             (!claims.is_empty())
                 .then(|| Survey::new(self.sketch, scenario, claims, bounds, self.options, coverage))
         };
-        self.passes.push(Pass { bounds, surveys: self.sketch.scenarios().filter_map(survey).collect() });
+        self.passes.push(Pass {
+            bounds,
+            surveys: self.sketch.scenarios_of(self.options.shard).into_iter().filter_map(survey).collect(),
+        });
     }
 
     fn latest(&self) -> &Pass<'a> {
@@ -115,6 +118,6 @@ impl Job for SketchJob<'_> {
     }
 
     fn conclude(self: Box<Self>) -> Result<Conclusion, CheckError> {
-        Ok(conclude(self.sketch, &self.claims, &self.passes, &self.coverage))
+        Ok(conclude(self.sketch, &self.claims, &self.passes, &self.coverage, self.options.shard))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+
 use super::claims::{Claim, claims};
 use super::compile::Sketch;
 use super::job::SketchJob;
@@ -10,7 +12,7 @@ use super::story::{Execution, Goal, Retraced, culprit, retrace, tell};
 use super::walks::SketchWalks;
 use super::world::{Mark, Scenario};
 use crate::check::walk::Walks;
-use crate::check::{CheckError, Checkable, Claims, Compiled, Job, Options};
+use crate::check::{CheckError, Checkable, Claims, Compiled, Job, Options, Shard};
 use crate::finding::outline::Outline;
 use crate::finding::trace::{Bounds, Trace};
 use crate::finding::{ClaimId, Finding, Replay};
@@ -110,6 +112,19 @@ impl Compiled for &Sketch {
         };
         let findings = claims(self).into_iter().map(|claim| claim.undecided(self)).collect();
         Claims { findings, notes: Vec::new(), bounds: asked.with_most_faults(asked.most_faults()) }
+    }
+
+    /// A shard leaves out the claims that apply only to the scenarios of others.
+    fn share(&self, mut selected: Vec<Finding>, shard: Shard) -> Vec<Finding> {
+        let own = self.scenarios_of(Some(shard));
+        for claim in claims(self) {
+            let scenarios =
+                self.scenarios().filter(|&scenario| claim.applies_to(self, scenario)).collect_vec();
+            if !scenarios.is_empty() && !scenarios.iter().any(|scenario| own.contains(scenario)) {
+                selected.retain(|finding| finding.id != claim.id(self));
+            }
+        }
+        selected
     }
 
     fn jobs<'a>(&'a self, selected: &mut [Finding], options: &'a Options) -> Vec<Box<dyn Job + 'a>> {

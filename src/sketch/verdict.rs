@@ -1,16 +1,17 @@
-//! From the searches of a sketch's scenarios to an outcome for each claim.
+//! What the searches of a sketch's scenarios have found.
 
 use itertools::Itertools;
 
-use super::claims::{Claim, Kind};
+use super::claims::Claim;
 use super::compile::{Sketch, is_handler};
 use super::python::Role;
 use super::space::Coverage;
 use super::survey::Survey;
 use super::world::Mark;
-use crate::check::{Conclusion, Scope, Unfinished};
-use crate::finding::trace::{Bounds, Trace};
-use crate::finding::{Evidence, Finding, Outcome, Tense};
+use crate::check::{Conclusion, Scope, Shard, Unfinished};
+use crate::finding::scenarios::{ScenarioSearch, Scenarios, Unreached};
+use crate::finding::trace::Bounds;
+use crate::finding::{Evidence, Outcome};
 
 /// The searches of all scenarios within one set of bounds.
 pub struct Pass<'a> {
@@ -18,7 +19,7 @@ pub struct Pass<'a> {
     pub surveys: Vec<Survey<'a>>,
 }
 
-impl<'a> Pass<'a> {
+impl Pass<'_> {
     pub fn states(&self) -> u64 {
         self.surveys.iter().map(|survey| survey.states).sum()
     }
@@ -26,20 +27,38 @@ impl<'a> Pass<'a> {
     pub fn is_whole(&self) -> bool {
         self.surveys.iter().all(|survey| survey.gap().is_none())
     }
-
-    fn surveys_of(&self, claim: Claim) -> impl Iterator<Item = &Survey<'a>> {
-        self.surveys.iter().filter(move |survey| survey.claims.contains(&claim))
-    }
 }
 
 /// The first pass has the bounds that were asked for.
-pub fn conclude(sketch: &Sketch, claims: &[Claim], passes: &[Pass<'_>], coverage: &Coverage) -> Conclusion {
-    let findings = claims.iter().map(|&claim| judge(sketch, claim, passes));
-    let (quiet, findings): (Vec<_>, Vec<_>) =
-        findings.partition(|finding| finding.id.is_hazard() && finding.outcome <= Outcome::Vacuous);
-    let is_cut = findings.iter().any(|finding| finding.outcome == Outcome::Incomplete || finding.cut_short);
-    let unlisted = quiet.into_iter().map(|finding| finding.id).collect();
-    let mut conclusion = Conclusion { findings, unlisted, ..Conclusion::default() };
+pub fn conclude(
+    sketch: &Sketch,
+    claims: &[Claim],
+    passes: &[Pass<'_>],
+    coverage: &Coverage,
+    shard: Option<Shard>,
+) -> Conclusion {
+    let searches = passes.iter().enumerate().flat_map(|(number, pass)| {
+        pass.surveys.iter().map(move |survey| summary(sketch, survey, number, pass.bounds))
+    });
+    let is_whole = passes[0].is_whole() && passes[0].surveys.len() == sketch.scenarios_of(shard).len();
+    let scenarios =
+        Scenarios { searches: searches.collect(), unreached: is_whole.then(|| unreached(sketch, coverage)) };
+    let is_part = sketch.scenarios_of(shard).len() < sketch.scenarios().count();
+    let mut conclusion = Conclusion::default();
+    for claim in claims.iter().map(|claim| claim.undecided(sketch)) {
+        match scenarios.decide(&claim, passes[0].bounds) {
+            Some(mut finding) if is_part && finding.outcome == Outcome::Vacuous && finding.states > 0 => {
+                let message = "It holds at no end of this shard's scenarios, but may in another's.".into();
+                (finding.outcome, finding.evidence) =
+                    (Outcome::Incomplete, vec![Evidence { subject: None, message }]);
+                conclusion.findings.push(finding);
+            }
+            Some(finding) => conclusion.findings.push(finding),
+            None => conclusion.unlisted.push(claim.id),
+        }
+    }
+    let is_cut =
+        conclusion.findings.iter().any(|finding| finding.outcome == Outcome::Incomplete || finding.cut_short);
     for (cutoff, faults) in passes[0].surveys.iter().filter_map(Survey::gap).filter(|_| is_cut) {
         conclusion
             .cut
@@ -47,102 +66,53 @@ pub fn conclude(sketch: &Sketch, claims: &[Claim], passes: &[Pass<'_>], coverage
             .1
             .add(Scope { requests: 1, faults });
     }
-    // Only a whole search of every scenario can say what is never reached.
-    if passes[0].is_whole() && passes[0].surveys.len() == sketch.scenarios().count() {
-        add_unreached(sketch, coverage, &mut conclusion);
-    }
-    conclusion
-}
-
-fn judge(sketch: &Sketch, claim: Claim, passes: &[Pass<'_>]) -> Finding {
-    let all = passes.iter().flat_map(|pass| pass.surveys_of(claim)).collect_vec();
-    let (asked, bounds) = (passes[0].surveys_of(claim).collect_vec(), passes[0].bounds);
-    let mut finding =
-        Finding { states: all.iter().map(|survey| survey.states).sum(), ..claim.undecided(sketch) };
-    let gap = asked.iter().filter_map(|survey| survey.gap()).min_by_key(|&(_, faults)| faults);
-    let traces = all.iter().flat_map(|survey| survey.traces_of(claim));
-    let smallest_first =
-        traces.sorted_by_key(|trace| (trace.bounds.most_faults(), !trace.smallest, trace.steps.len()));
-    for trace in smallest_first.unique_by(|trace| &trace.culprit) {
-        let smallest = trace.smallest && gap.is_none_or(|(_, faults)| faults >= trace.bounds.most_faults());
-        finding.traces.push(Trace { key: finding.key.clone(), smallest, ..trace.clone() });
-        finding
-            .evidence
-            .push(Evidence { subject: Some(trace.culprit.clone()), message: trace.conclusion.clone() });
-    }
-    let passed = all.iter().find(|survey| survey.has_seen(&Mark::Passed(claim.function)));
-    let mut remarks = Vec::new();
-    if !finding.traces.is_empty() {
-        (finding.outcome, finding.cut_short) = (Outcome::Disproven, gap.is_some());
-    } else if let Some(survey) = passed {
-        finding.outcome = Outcome::Clean;
-        remarks.push(format!(
-            "It holds at an end of scenario {}.",
-            sketch.function(survey.scenario.function).name
-        ));
-    } else if let Some((cutoff, faults)) = gap {
-        finding.finished = faults.checked_sub(1).map(|faults| bounds.with_most_faults(faults));
-        let limits = asked.iter().flat_map(|survey| survey.limits());
-        remarks.extend(
-            limits.map(|(why, _)| format!("An execution was not followed further, because {why}.")).unique(),
-        );
-        let so_far = finding.finished.map_or("No scope finished.".into(), |bounds| {
-            format!("It found nothing with {}.", flags(bounds))
-        });
-        let sampled = if asked.iter().any(|survey| survey.sample.executions > 0) {
-            " Random executions found nothing more."
-        } else {
-            ""
-        };
-        remarks.push(format!("The search was stopped by {}. {so_far}{sampled}", cutoff.cause()));
-        remarks.extend(cut_short(sketch, &asked));
+    if !is_part {
+        let Unreached { lines, handlers } = scenarios.unreached.clone().unwrap_or_default();
+        (conclusion.unreached, conclusion.notes) = (lines, handlers);
     } else {
-        let bounds =
-            passes.iter().take_while(|pass| pass.is_whole()).last().map_or(bounds, |pass| pass.bounds);
-        let (outcome, remark) = match claim.kind {
-            _ if asked.is_empty() => (Outcome::Vacuous, "It applies to no scenario.".into()),
-            Kind::Obligation(Tense::Sometimes) => {
-                (Outcome::Vacuous, format!("With {}, it holds at no end of any scenario.", flags(bounds)))
-            }
-            _ => (
-                Outcome::Clean,
-                format!(
-                    "The search found no violation with {}. That is no proof: start more work, raise a bound, or pass --deepen, to search further.",
-                    flags(bounds)
-                ),
-            ),
-        };
-        (finding.outcome, finding.finished) = (outcome, Some(bounds));
-        remarks.extend([remark].into_iter().chain(cut_short(sketch, &asked)));
+        let names = sketch.scenarios_of(shard).into_iter().map(|id| &sketch.function(id).name).join(", ");
+        let message = format!(
+            "This shard searches only {names}. `disproof merge` gives the outcomes over all scenarios."
+        );
+        conclusion.notes.push(Evidence { subject: None, message });
     }
-    remarks.extend(asked.iter().filter_map(|survey| lowered_bounds(sketch, survey, bounds)));
-    finding.evidence.extend(remarks.into_iter().map(|message| Evidence { subject: None, message }));
-    finding
+    Conclusion { scenarios: shard.map(|_| scenarios), ..conclusion }
 }
 
-fn lowered_bounds(sketch: &Sketch, survey: &Survey<'_>, asked: Bounds) -> Option<String> {
-    let asked =
-        [("crashes", asked.crashes), ("duplicates", asked.duplicates), ("delays", asked.delays.unwrap_or(0))];
+fn summary(sketch: &Sketch, survey: &Survey<'_>, pass: usize, bounds: Bounds) -> ScenarioSearch {
+    let asked = [
+        ("crashes", bounds.crashes),
+        ("duplicates", bounds.duplicates),
+        ("delays", bounds.delays.unwrap_or(0)),
+    ];
     let lowered = asked.into_iter().zip(survey.scenario.bounds).filter(|((_, asked), own)| own < asked);
-    let lowered = lowered.map(|((name, _), own)| format!("{name}={own}")).join(", ");
-    (!lowered.is_empty()).then(|| {
-        format!("Scenario {} lowers the bounds to {lowered}.", sketch.function(survey.scenario.function).name)
-    })
-}
-
-fn cut_short(sketch: &Sketch, surveys: &[&Survey<'_>]) -> Option<String> {
-    let failed = surveys.iter().flat_map(|survey| survey.marks.keys()).filter_map(|mark| match *mark {
+    let failed = survey.marks.keys().filter_map(|mark| match *mark {
         Mark::Failed { function, .. } => {
             Some(sketch.function(function)).filter(|function| is_handler(function))
         }
         _ => None,
     });
-    let handlers = failed.map(|handler| &handler.name).unique().join(" and ");
-    (!handlers.is_empty())
-        .then(|| format!("Some executions were cut short by a failed assert in {handlers}."))
+    let (claims, function) = (|| survey.claims.iter(), survey.scenario.function);
+    let passed = claims().filter(|claim| survey.has_seen(&Mark::Passed(claim.function)));
+    ScenarioSearch {
+        pass,
+        place: sketch.scenarios().take_while(|&earlier| earlier != function).count(),
+        scenario: sketch.function(function).name.to_string(),
+        bounds,
+        lowered: lowered.map(|((name, _), own)| format!("{name}={own}")).collect(),
+        claims: claims().map(|claim| claim.id(sketch)).collect(),
+        states: survey.states,
+        gap: survey.gap(),
+        limits: survey.limits().map(|(why, _)| why.to_owned()).collect(),
+        has_sampled: survey.sample.executions > 0,
+        failed_handlers: failed.map(|handler| handler.name.to_string()).collect(),
+        passed: passed.map(|claim| claim.id(sketch)).collect(),
+        traces: claims().flat_map(|&claim| survey.traces_of(claim)).cloned().collect(),
+    }
 }
 
-fn add_unreached(sketch: &Sketch, coverage: &Coverage, conclusion: &mut Conclusion) {
+fn unreached(sketch: &Sketch, coverage: &Coverage) -> Unreached {
+    let mut found = Unreached::default();
     let acting =
         sketch.functions().filter(|(_, each)| is_handler(each) || matches!(each.role, Role::Service { .. }));
     for id in
@@ -152,16 +122,9 @@ fn add_unreached(sketch: &Sketch, coverage: &Coverage, conclusion: &mut Conclusi
         let unreached = (0..function.lines.len()).filter(|&line| !coverage.has(id, line)).collect_vec();
         if is_handler(function) && !unreached.is_empty() && unreached.len() == function.lines.len() {
             let message = format!("{} never ran: no scenario leads to it.", function.name);
-            conclusion.notes.push(Evidence { subject: Some(function.name.to_string()), message });
+            found.handlers.push(Evidence { subject: Some(function.name.to_string()), message });
         }
-        conclusion
-            .unreached
-            .extend(unreached.into_iter().map(|line| sketch.sources.locate(function.lines[line])));
+        found.lines.extend(unreached.into_iter().map(|line| sketch.sources.locate(function.lines[line])));
     }
-}
-
-fn flags(bounds: Bounds) -> String {
-    let Bounds { crashes, duplicates, delays, faults, .. } = bounds;
-    let faults = faults.map(|faults| format!(" --faults {faults}")).unwrap_or_default();
-    format!("--crashes {crashes} --duplicates {duplicates} --delays {}{faults}", delays.unwrap_or(0))
+    found
 }

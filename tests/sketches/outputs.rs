@@ -85,6 +85,55 @@ fn shards_merge_into_the_whole() {
 }
 
 #[test]
+fn shards_share_out_the_scenarios_and_merge_into_the_same_bytes() {
+    let here = Scratch::new();
+    let scenario = |name, buyers| {
+        format!(
+            "@scenario\ndef {name}():\n    sql('insert into stock values (1)')\n    for _ in range({buyers}):\n        start(buy)\n"
+        )
+    };
+    here.write(
+        "sketch.py",
+        "from disproof import *
+schema('create table stock (n int not null)')
+@request(retry='never')
+def buy():
+    if scalar('select n from stock') > 0:
+        sql('update stock set n = n - 1')
+    elif scalar('select n from stock') == 7:
+        return 'never'
+"
+        .to_owned()
+            + &[scenario("nobody", 0), scenario("two", 2), scenario("one", 1)].concat()
+            + "@always
+def in_stock():
+    assert scalar('select n from stock') >= 0
+@always(scenarios=[one])
+def few():
+    assert scalar('select n from stock') <= 1
+@sometimes
+def sold_out():
+    assert scalar('select n from stock') == 0
+",
+    );
+    let whole = here.run_line("check sketch.py --json").exits(1);
+    here.run_line("check sketch.py --shard 1/3").exits(3).says("may in another's");
+    here.run_line("check sketch.py --shard 1/3 --ledger ledger")
+        .exits(2)
+        .complains("give --ledger to `merge`");
+    for count in [2, 3, 5] {
+        let shard = |index| {
+            let run = here.run_line(&format!("check sketch.py --json --shard {index}/{count}"));
+            here.write(&format!("{index}.json"), &run.stdout);
+            run.json()["scenarios"]["searches"].as_array().unwrap().len()
+        };
+        assert_eq!((1..=count).map(shard).sum::<usize>(), count.max(3));
+        let files: String = (1..=count).map(|index| format!(" {index}.json")).collect();
+        assert_eq!(here.run_line(&format!("merge --json{files}")).exits(1).stdout, whole.stdout);
+    }
+}
+
+#[test]
 fn commands_for_conseqa_models_say_that_they_do_not_apply() {
     let here = Scratch::new();
     check(&here, SHOP, "").exits(1).never_says("disproof fix");

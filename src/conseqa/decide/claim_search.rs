@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use super::probe::{Ending, Found, Probe};
+use super::probe::{Ending, Found, Probe, Probed};
 use super::verdict::{self, Searched};
 use crate::check::{CheckError, Conclusion, Job, Options, Scope, cutoff_of};
 use crate::conseqa::system::code::Code;
@@ -15,6 +15,8 @@ use crate::finding::trace::{Bounds, PremiseKind};
 use crate::finding::{Cutoff, Finding, Outcome};
 use crate::search::{Settings, within_limits};
 
+const MANY_HANDLERS: usize = 24;
+
 /// The first pass takes only declared steps. The second also lets unspecified facts go the bad way.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pass {
@@ -22,13 +24,21 @@ pub enum Pass {
     Assuming = 1,
 }
 
+impl Pass {
+    fn assumptions(self) -> Assumptions {
+        if self == Self::Declared { Assumptions::NONE } else { Assumptions::All }
+    }
+}
+
 pub struct ClaimSearch<'c> {
     code: &'c Code<'c>,
     goal: &'c Goal,
+    screen: Option<&'c Goal>,
     options: &'c Options,
     /// Above the options' bounds once it has deepened.
     bounds: Bounds,
     probes: [Option<Probe<'c>>; 2],
+    screens: [Option<Probe<'c>>; 2],
     silent_unknowns: Option<bool>,
     /// Any trace refutes a proof, so the pass that holds the other is enough.
     proven: bool,
@@ -85,7 +95,7 @@ impl Job for ClaimSearch<'_> {
     }
 
     fn shrink(&mut self) {
-        self.probes = [None, None];
+        (self.probes, self.screens) = Default::default();
     }
 
     fn conclude(mut self: Box<Self>) -> Result<Conclusion, CheckError> {
@@ -106,13 +116,21 @@ impl Job for ClaimSearch<'_> {
 }
 
 impl<'c> ClaimSearch<'c> {
-    pub fn new(code: &'c Code<'c>, goal: &'c Goal, options: &'c Options, finding: Finding) -> Self {
+    pub fn new(
+        code: &'c Code<'c>,
+        goal: &'c Goal,
+        screen: Option<&'c Goal>,
+        options: &'c Options,
+        finding: Finding,
+    ) -> Self {
         Self {
             code,
             goal,
+            screen: screen.filter(|_| options.reduce),
             options,
             bounds: options.bounds,
             probes: [None, None],
+            screens: [None, None],
             silent_unknowns: None,
             proven: finding.outcome == Outcome::Proven,
             finding,
@@ -124,9 +142,9 @@ impl<'c> ClaimSearch<'c> {
     }
 
     fn search(&mut self, pass: Pass, scope: Scope, settings: &Settings) -> Result<(), CheckError> {
-        if self.is_worth_searching(pass) {
+        if self.is_worth_searching(pass) && !self.is_screened_out(pass, scope, settings) {
             self.probe(pass).slice.situation_seen = self.so_far.coverage.has(Coverage::SITUATION);
-            let probed = self.probe(pass).run(scope, settings)?;
+            let probed = self.run_nearby_first(pass, scope, settings)?;
             (self.so_far.states, self.latest) = (self.so_far.states + probed.states, probed.states);
             match probed.ending {
                 Ending::Nothing => self.so_far.coverage.add(probed.coverage),
@@ -137,11 +155,46 @@ impl<'c> ClaimSearch<'c> {
         Ok(())
     }
 
+    /// The screen cannot tell `clean` from `vacuous`, so it waits until that is settled.
+    fn is_screened_out(&mut self, pass: Pass, scope: Scope, settings: &Settings) -> bool {
+        let Some(screen) = self.screen.filter(|_| self.so_far.coverage.has(Coverage::SITUATION)) else {
+            return false;
+        };
+        let probe = self.screens[pass as usize].get_or_insert_with(|| {
+            let mut probe = Probe::new(self.code, screen, self.bounds, pass.assumptions(), Blame::ALL, true);
+            probe.slice.situation_seen = true;
+            probe
+        });
+        let (states, coverage) = probe.rules_out(scope, settings);
+        (self.so_far.states, self.latest) = (self.so_far.states + states, states);
+        coverage.map(|coverage| self.so_far.coverage.add(coverage)).is_some()
+    }
+
+    /// In a large slice, most faults strike far from the goal, and one in its own operation often does as well.
+    fn run_nearby_first(
+        &mut self,
+        pass: Pass,
+        scope: Scope,
+        settings: &Settings,
+    ) -> Result<Probed, CheckError> {
+        let probe = self.probe(pass);
+        let mut states = 0;
+        if probe.slice.reduced && scope.faults > 0 && probe.slice.members.len() > MANY_HANDLERS {
+            probe.slice.narrow = true;
+            let nearby = probe.run(scope, settings)?;
+            probe.slice.narrow = false;
+            if !matches!(nearby.ending, Ending::Nothing) {
+                return Ok(nearby);
+            }
+            states = nearby.states;
+        }
+        probe.run(scope, settings).map(|probed| Probed { states: states + probed.states, ..probed })
+    }
+
     fn probe(&mut self, pass: Pass) -> &mut Probe<'c> {
-        let assumptions = if pass == Pass::Declared { Assumptions::NONE } else { Assumptions::All };
         let blame = self.blame(pass);
         self.probes[pass as usize].get_or_insert_with(|| {
-            Probe::new(self.code, self.goal, self.bounds, assumptions, blame, self.options.reduce)
+            Probe::new(self.code, self.goal, self.bounds, pass.assumptions(), blame, self.options.reduce)
         })
     }
 

@@ -73,14 +73,21 @@ impl Compiled for CompiledModel<'_> {
     }
 
     fn jobs<'a>(&'a self, selected: &mut [Finding], options: &'a Options) -> Vec<Box<dyn Job + 'a>> {
-        let goals: FxHashMap<_, _> =
-            self.targets.iter().map(|target| (&target.finding.id, &target.goal)).collect();
+        let targets: FxHashMap<_, _> =
+            self.targets.iter().map(|target| (&target.finding.id, target)).collect();
         let mut jobs: Vec<Box<dyn Job>> = Vec::new();
         for finding in selected {
             let proven = finding.outcome == Outcome::Proven;
-            match goals[&finding.id] {
+            let Target { goal, screen, .. } = targets[&finding.id];
+            match goal {
                 Ok(goal) if !proven || options.method == Method::CrossCheck => {
-                    jobs.push(Box::new(ClaimSearch::new(&self.code, goal, options, finding.clone())));
+                    jobs.push(Box::new(ClaimSearch::new(
+                        &self.code,
+                        goal,
+                        screen.as_ref(),
+                        options,
+                        finding.clone(),
+                    )));
                 }
                 Err(why) if !proven => verdict::nothing_to_search(finding, why),
                 _ => {}

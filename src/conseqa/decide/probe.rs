@@ -3,7 +3,9 @@
 use std::cell::OnceCell;
 
 use crate::check::{CheckError, Scope, cutoff_of};
-use crate::conseqa::playback::{Manner, Move, Player, narrate, place_of, script_of, shrink};
+use crate::conseqa::playback::{
+    Manner, Move, Player, choose_open_flags, narrate, place_of, script_of, shrink,
+};
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::fact::{Assumptions, Owner};
 use crate::conseqa::system::goal::Goal;
@@ -73,11 +75,23 @@ impl<'c> Probe<'c> {
         Self { footprints: OnceCell::new(), can_violate: slice.can_violate(), slice }
     }
 
-    pub fn run(&self, scope: Scope, settings: &Settings) -> Result<Probed, CheckError> {
+    /// The states that it took to see that nothing violates the goal, and what else it met. It makes no trace.
+    pub fn rules_out(&self, scope: Scope, settings: &Settings) -> (u64, Option<Coverage>) {
         let tables = Tables::new();
+        let searched = search(&self.system(scope, &tables), settings);
+        let is_clear = searched.end == End::Exhausted && !tables.coverage().has(Coverage::TOO_WIDE);
+        (searched.states, is_clear.then(|| tables.coverage()))
+    }
+
+    fn system<'s>(&'s self, scope: Scope, tables: &'s Tables) -> System<'s> {
         let footprints =
             self.slice.reduced.then(|| self.footprints.get_or_init(|| FootprintTable::new(&self.slice)));
-        let system = System::new(&self.slice, footprints, budget(scope, self.slice.bounds), &tables);
+        System::new(&self.slice, footprints, budget(scope, self.slice.bounds), tables)
+    }
+
+    pub fn run(&self, scope: Scope, settings: &Settings) -> Result<Probed, CheckError> {
+        let tables = Tables::new();
+        let system = self.system(scope, &tables);
         let searched = search(&system, settings);
         let coverage = tables.coverage();
         let ending = match searched.end {
@@ -91,28 +105,21 @@ impl<'c> Probe<'c> {
         Ok(Probed { states: searched.states, coverage, ending })
     }
 
-    /// Replays the steps on the whole model with no reduction, so that no trace rests on a reduction.
+    /// Replays the steps with every value and no reduction, so that no trace rests on a reduction.
     pub fn tell(&self, script: &[Move], scope: Scope) -> Result<Found, CheckError> {
-        let Slice { code, goal, bounds, .. } = self.slice;
-        let (whole, table) = (
-            Slice::new(
-                code,
-                goal,
-                bounds,
-                self.slice.assumptions.clone(),
-                self.slice.blame.clone(),
-                Extent::Whole,
-            ),
-            TermTable::new(),
-        );
+        let Slice { code, bounds, .. } = self.slice;
+        let (whole, table) = (self.slice.unreduced(), TermTable::new());
         let mut player = Player::new(&whole, &table, budget(scope, bounds));
         let replayed = player.play(script, Manner::Exact).or_else(|_| player.play(script, Manner::Adaptive));
-        let replayed = replayed.map_err(|stray| {
+        let mut replayed = replayed.map_err(|stray| {
             let why = stray.map_or("it violates nothing".to_owned(), |stray| {
                 format!("step {}: {}", stray.step + 1, stray.reason)
             });
             CheckError::Internal(format!("the search found a trace that does not replay ({why})"))
         })?;
+        if self.slice.members.iter().any(|&id| self.slice.parts[id].skips.iter().any(Option::is_some)) {
+            replayed = choose_open_flags(&mut player, script, replayed);
+        }
         let execution = shrink(&mut player, replayed);
         let mut assumed: Vec<_> =
             execution.iter().flat_map(|taken| &taken.log.assumed).map(|fact| fact.topic()).collect();

@@ -17,7 +17,7 @@ use crate::finding::trace::{Bounds, Step, Trace};
 /// It is a usage error if the trace's obligation is no longer in the model.
 pub fn replay(model: &Model, trace: &Trace) -> Result<Replay, CheckError> {
     let code = Code::new(model).map_err(CheckError::Usage)?;
-    let Target { finding, goal } = find_target(&code, trace)?;
+    let Target { finding, goal, .. } = find_target(&code, trace)?;
     let goal = match goal {
         Ok(goal) => goal,
         Err(why) => return Ok(Replay::Blocked { step: 0, reason: why.to_owned() }),

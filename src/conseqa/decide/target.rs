@@ -12,12 +12,14 @@ pub struct Target {
     pub finding: Finding,
     /// The error says why there is nothing to search.
     pub goal: Result<Goal, &'static str>,
+    pub screen: Option<Goal>,
 }
 
 pub fn obligations(code: &Code<'_>, obligations: &[Obligation]) -> Vec<Target> {
-    let target = |obligation: &Obligation| Target {
-        finding: undecided(code.model, obligation),
-        goal: property::required(code, obligation),
+    let target = |obligation: &Obligation| {
+        let goal = property::required(code, obligation);
+        let screen = goal.as_ref().ok().and_then(|goal| goal.screen(code));
+        Target { finding: undecided(code.model, obligation), goal, screen }
     };
     obligations.iter().map(target).collect()
 }
@@ -71,6 +73,7 @@ pub fn hazards(code: &Code<'_>, possible_only: bool) -> Vec<Target> {
         Some(Target {
             finding: Finding::blank(id, subject, text(name), model.sources.locate(owner.origin(model))),
             goal: Ok(goal),
+            screen: None,
         })
     };
     let goals = property::hazards(model).into_iter();

@@ -72,7 +72,11 @@ fn outcomes(player: &mut Player<'_>, world: &World, action: Action) -> Vec<Walke
         return Vec::new();
     };
     let letter = ACTIONS.iter().find(|(_, make)| make(at) == action).map_or('?', |&(letter, _)| letter);
-    let all = player.outcomes(world, action, &[], MAX_OUTCOMES).unwrap_or_default().into_iter().enumerate();
+    let all = player
+        .outcomes(&world.clone().into(), action, &[], MAX_OUTCOMES)
+        .unwrap_or_default()
+        .into_iter()
+        .enumerate();
     all.map(|(index, (taken, world))| Walked {
         moves: vec![format!("{letter}{at}_{index}")],
         steps: vec![taken],
@@ -183,8 +187,9 @@ impl<'c> ClaimWalks<'c> {
                 }
                 other => Some(other),
             };
-            let again =
-                action.and_then(|action| player.outcomes(&world, action, &taken.log.choices, 1).ok()?.pop());
+            let again = action.and_then(|action| {
+                player.outcomes(&world.clone().into(), action, &taken.log.choices, 1).ok()?.pop()
+            });
             let (taken, next) = again.ok_or_else(|| bug("the walk"))?;
             steps.push(taken);
             world = World { clock: 0, ..next };

@@ -1,6 +1,6 @@
 //! Tells an execution step by step, from the events of its steps.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::conclusion::conclude;
 use super::premises;
@@ -15,6 +15,7 @@ use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::record::{Matched, Operands, RowVersion, Wait};
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::value::Value;
+use crate::conseqa::system::world::World;
 use crate::finding::trace::{
     Actor, ActorKind, Bounds, Cause, Ending, Event, FORMAT, Fields, ItemKind, Step, StepKind, Trace,
 };
@@ -29,7 +30,6 @@ pub fn narrate(stepper: &mut Stepper<'_>, execution: &[Taken]) -> Trace {
         labels: Labels::default(),
         actors: Vec::new(),
         deliveries: Vec::new(),
-        state: Snapshot::new(),
         whole_payloads: None,
         events: Vec::new(),
         phrases: Vec::new(),
@@ -37,7 +37,10 @@ pub fn narrate(stepper: &mut Stepper<'_>, execution: &[Taken]) -> Trace {
     let violation = steps.last().and_then(|last| last.log.violation.as_ref());
     narrator.whole_payloads =
         violation.filter(|violation| matches!(violation.detail, Detail::Payloads)).map(|found| found.culprit);
-    let told = steps.iter().zip(script).map(|(taken, next)| narrator.tell(taken, next)).collect_vec();
+    let start = World::default();
+    let worlds = std::iter::once(&start).chain(steps.iter().map(|taken| &taken.after));
+    let told = izip!(&steps, script, worlds).map(|(taken, next, before)| narrator.tell(taken, next, before));
+    let told = told.collect_vec();
     let (first, last) = (
         execution.first().map(|taken| taken.before.budget),
         execution.last().map(|taken| taken.after.budget),
@@ -77,7 +80,6 @@ struct Narrator<'a, 't> {
     labels: Labels,
     actors: Vec<Actor>,
     deliveries: Vec<u64>,
-    state: Snapshot,
     /// The effect whose payloads differ, and are therefore shown whole.
     whole_payloads: Option<Owner>,
     events: Vec<Event>,
@@ -85,7 +87,7 @@ struct Narrator<'a, 't> {
 }
 
 impl Narrator<'_, '_> {
-    fn tell(&mut self, taken: &Taken, next: Move) -> Step {
+    fn tell(&mut self, taken: &Taken, next: Move, previous: &World) -> Step {
         let (code, model) = (self.words.code, self.words.code.model);
         let (job, pc) = place_of(taken);
         let (handler, kind) = (&code.handlers[job.handler()], next.name.kind);
@@ -124,7 +126,8 @@ impl Narrator<'_, '_> {
             }
             _ => statement.map_or(model[handler.code[pc].step].origin, |statement| statement.origin),
         };
-        let after = snapshot(&mut self.words, &self.labels, &taken.after);
+        let after = snapshot(&mut self.words, &self.labels, &taken.after, previous);
+        let before = snapshot(&mut self.words, &self.labels, previous, &taken.after);
         let found = taken.log.events.iter().filter_map(|event| {
             let Happened::Found(RowVersion { id, row }) = *event else { return None };
             Some(((ItemKind::Row, self.words.row(id)), self.words.row_fields(id.object(), row)))
@@ -145,7 +148,7 @@ impl Narrator<'_, '_> {
             fault: kind == StepKind::Stale || events.iter().any(faulty),
             choices: next.choices,
             events,
-            changes: changes(std::mem::replace(&mut self.state, after), &found, &self.state),
+            changes: changes(before, &found, &after),
             location: Some(model.sources.locate(origin)),
             details: Vec::new(),
             in_transaction: false,

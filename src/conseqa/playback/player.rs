@@ -1,6 +1,8 @@
 //! Takes the moves of a script on the whole model, with no reduction.
 
+use std::borrow::Borrow;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::hints;
 use super::script::{Labels, Move, anchor_at, attempt_uid, name_of, place_of, step_name};
@@ -31,7 +33,7 @@ pub struct Stray {
 /// An execution so far.
 #[derive(Clone)]
 struct Run {
-    world: World,
+    world: Arc<World>,
     labels: Labels,
     steps: Vec<Rc<Taken>>,
     stray: Option<Stray>,
@@ -63,19 +65,49 @@ impl<'s> Player<'s> {
 
     /// The steps up to a violation. Otherwise where the script is first left, if it is.
     pub fn play(&mut self, script: &[Move], manner: Manner) -> Result<Vec<Taken>, Option<Stray>> {
+        let first = Run {
+            world: self.first_world().into(),
+            labels: Labels::default(),
+            steps: Vec::new(),
+            stray: None,
+        };
+        Ok(self.play_on(first, script, manner)?.into_iter().map(Rc::unwrap_or_clone).collect())
+    }
+
+    /// Keeps the first steps of an execution, which has these labels, and goes on exactly as `rest` says.
+    pub(super) fn branch_off(
+        &mut self,
+        steps: &[Rc<Taken>],
+        labels: &Labels,
+        kept: usize,
+        rest: &[Rc<Move>],
+    ) -> Option<Vec<Rc<Taken>>> {
+        let world = Arc::clone(&steps[kept].before);
+        let run = Run { labels: labels.at(&world), world, steps: steps[..kept].to_vec(), stray: None };
+        self.play_on(run, rest, Manner::Exact).ok()
+    }
+
+    /// How many steps the last replay tried.
+    pub(super) fn tries(&self) -> usize {
+        self.tries
+    }
+
+    fn play_on(
+        &mut self,
+        first: Run,
+        script: &[impl Borrow<Move>],
+        manner: Manner,
+    ) -> Result<Vec<Rc<Taken>>, Option<Stray>> {
         (self.manner, self.tries) = (manner, 0);
-        let first =
-            Run { world: self.first_world(), labels: Labels::default(), steps: Vec::new(), stray: None };
         // The first failure is that of the script's own answers, so it is the one to explain.
         let mut failure = None;
         let mut pending = vec![(0, first)];
         while let Some((at, run)) = pending.pop().filter(|_| failure.is_none() || self.tries < MAX_TRIES) {
             if run.world.violated {
-                pending.clear();
-                return Ok(run.steps.into_iter().map(Rc::unwrap_or_clone).collect());
+                return Ok(run.steps);
             }
             let stray = run.stray.clone();
-            match script.get(at).map(|next| self.take(run, at, next)) {
+            match script.get(at).map(|next| self.take(run, at, next.borrow())) {
                 Some(Ok(ways)) => pending.extend(ways.into_iter().rev().map(|way| (at + 1, way))),
                 Some(Err(reason)) => _ = failure.get_or_insert(stray.or(Some(Stray { step: at, reason }))),
                 None => _ = failure.get_or_insert(stray),
@@ -101,7 +133,7 @@ impl<'s> Player<'s> {
     /// Each way that an action can go, the guide's first.
     pub fn outcomes(
         &mut self,
-        world: &World,
+        world: &Arc<World>,
         action: Action,
         guide: &[Choice],
         most: usize,
@@ -112,10 +144,11 @@ impl<'s> Player<'s> {
             match result {
                 Ok(()) => {
                     let log = stepper.log.clone().expect("a player keeps a log");
-                    let taken = Taken { action, before: world.clone(), after: stepper.world.clone(), log };
+                    let taken =
+                        Taken { action, before: Arc::clone(world), after: stepper.world.clone(), log };
                     stepper.tidy();
                     stepper.world.clock += usize::from(taken.log.kind.is_some());
-                    found.push((taken, stepper.world.clone()));
+                    found.push((taken, std::mem::take(&mut stepper.world)));
                 }
                 Err(reason) => _ = halt.get_or_insert(reason),
             }
@@ -130,8 +163,12 @@ impl<'s> Player<'s> {
         let outcomes =
             self.outcomes(&run.world, action, &next.choices, most).map_err(|halt| self.explain(halt))?;
         let way = |(taken, world): (Taken, World)| {
-            let mut way =
-                Run { world, labels: run.labels.clone(), steps: run.steps.clone(), stray: run.stray.clone() };
+            let mut way = Run {
+                world: world.into(),
+                labels: run.labels.clone(),
+                steps: run.steps.clone(),
+                stray: run.stray.clone(),
+            };
             way.labels.absorb(self.stepper.code, &taken, &next.actor, next.which());
             way.steps.push(Rc::new(taken));
             way
@@ -146,9 +183,8 @@ impl<'s> Player<'s> {
             named.anchor == name.anchor
                 && (named.detail == name.detail || code.delivery(&code.handlers[handler]).is_none())
         };
-        let known = run.labels.0.values().any(|label| label == next.which());
         let is_stimulus = name.kind == StepKind::Publish || next.which().starts_with("request ");
-        if is_stimulus && !known {
+        if is_stimulus && !run.labels.is_known(next.which(), &run.world) {
             let ports = &code.wiring.ports;
             let source =
                 self.stepper.slice.sources.iter().position(|source| fits(ports[source.port].consumers[0]));
@@ -158,9 +194,9 @@ impl<'s> Player<'s> {
                 issued.iter().map(|run| self.act(run, Action::Start(run.world.jobs.len() - 1), next)),
             );
         }
-        let jobs = run.world.jobs.iter().enumerate();
+        let (jobs, which) = (run.world.jobs.iter().enumerate(), next.which());
         let jobs: Vec<_> =
-            jobs.filter(|(_, job)| run.labels.get(job.uid) == next.which() && fits(job.handler())).collect();
+            jobs.filter(|(_, job)| run.labels.get(job.uid) == which && fits(job.handler())).collect();
         if jobs.is_empty() {
             return Err(format!("{} is no longer delivered to {}", next.which(), name.anchor));
         }

@@ -1,5 +1,8 @@
 //! Names the steps of an execution by the model's ids, so that they can be taken again on another model.
 
+use std::borrow::Borrow;
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use crate::conseqa::model::OperationId;
@@ -8,7 +11,7 @@ use crate::conseqa::system::code::Code;
 use crate::conseqa::system::code::ir::{Handler, Op, Pc};
 use crate::conseqa::system::event::Event;
 use crate::conseqa::system::step::Action;
-use crate::conseqa::system::world::{Flags, Job};
+use crate::conseqa::system::world::{Flags, Job, World};
 use crate::finding::trace::{Choice, StepKind, StepName};
 
 pub const OUTSIDE: &str = "client";
@@ -30,26 +33,42 @@ impl Move {
 
 /// The name of each attempt, task and job, by uid. A task has the name of the attempt that launched it.
 #[derive(Clone, Default)]
-pub struct Labels(pub FxHashMap<u64, String>);
+pub struct Labels(Rc<Vec<Option<Rc<str>>>>);
 
 impl Labels {
     pub fn get(&self, uid: u64) -> &str {
-        self.0.get(&uid).map_or("", String::as_str)
+        self.0.get(uid as usize).and_then(Option::as_deref).unwrap_or_default()
+    }
+
+    /// Whether anything that the world has had so far bears this name.
+    pub fn is_known(&self, label: &str, world: &World) -> bool {
+        (1..=world.named).any(|uid| self.get(uid) == label)
+    }
+
+    fn set(&mut self, uid: u64, label: &str) {
+        let labels = Rc::make_mut(&mut self.0);
+        labels.resize(labels.len().max(uid as usize + 1), None);
+        labels[uid as usize] = Some(label.into());
+    }
+
+    /// As they were when the execution had come to this world.
+    pub fn at(&self, world: &World) -> Self {
+        Self(Rc::new(self.0.iter().take(world.named as usize + 1).cloned().collect()))
     }
 
     /// Names what a step has brought into being.
     pub fn absorb(&mut self, code: &Code<'_>, taken: &Taken, actor: &str, which: &str) {
         for attempt in &taken.after.attempts[taken.before.attempts.len()..] {
-            self.0.insert(attempt.uid, actor.to_owned());
+            self.set(attempt.uid, actor);
         }
         if let Action::Start(job) = taken.action {
-            self.0.insert(taken.after.jobs[job].uid, which.to_owned());
+            self.set(taken.after.jobs[job].uid, which);
         }
         let mut origin = which.to_owned();
         for event in &taken.log.events {
             match *event {
                 Event::Sent { effect, .. } => origin = format!("{} of {actor}", code.model[effect].name),
-                Event::Delivered { job } => _ = self.0.insert(taken.after.jobs[job].uid, origin.clone()),
+                Event::Delivered { job } => self.set(taken.after.jobs[job].uid, &origin),
                 _ => {}
             }
         }
@@ -58,12 +77,16 @@ impl Labels {
 
 /// The moves of an execution, with its attempts and stimuli numbered in order of appearance.
 pub fn script_of(code: &Code<'_>, steps: &[Taken]) -> Vec<Move> {
+    labelled_script(code, steps).0
+}
+
+pub fn labelled_script(code: &Code<'_>, steps: &[impl Borrow<Taken>]) -> (Vec<Move>, Labels) {
     let mut labels = Labels::default();
     let mut drawn: FxHashMap<u64, Vec<Choice>> = FxHashMap::default();
     let mut attempts: FxHashMap<OperationId, usize> = FxHashMap::default();
     let mut stimuli = 0;
     let mut moves = Vec::new();
-    for taken in steps {
+    for taken in steps.iter().map(Borrow::borrow) {
         let mut choices = Vec::new();
         let mut which = String::new();
         let actor = match taken.action {
@@ -99,7 +122,7 @@ pub fn script_of(code: &Code<'_>, steps: &[Taken]) -> Vec<Move> {
         choices.extend_from_slice(&taken.log.choices);
         moves.push(Move { actor, name: name_of(code, taken), choices });
     }
-    moves
+    (moves, labels)
 }
 
 /// The job that a step belongs to, and where its attempt stood.

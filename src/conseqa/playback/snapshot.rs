@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
+use itertools::{EitherOrBoth, Itertools};
 
 use super::script::Labels;
 use super::wording::Wording;
 use crate::conseqa::system::record::{Lock, RowId, Write};
-use crate::conseqa::system::space::Space;
 use crate::conseqa::system::value::{Kind, Value};
-use crate::conseqa::system::world::{Flags, World};
+use crate::conseqa::system::world::{Flags, Job, World};
 use crate::finding::trace::{Change, Fields, ItemKind};
 
 pub type Snapshot = BTreeMap<(ItemKind, String), Fields>;
@@ -18,19 +17,23 @@ fn fields<const N: usize>(pairs: [(&str, &str); N]) -> Fields {
     pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
-pub fn snapshot(words: &mut Wording<'_, '_>, labels: &Labels, world: &World) -> Snapshot {
+fn in_flight(world: &World) -> impl Iterator<Item = &Job> {
+    world.jobs.iter().filter(|job| !job.flags.has(Flags::COMPLETED) && !job.flags.has(Flags::GONE))
+}
+
+/// It leaves out most of what `other` has too, so that a step of a long trace costs no more words.
+pub fn snapshot(words: &mut Wording<'_, '_>, labels: &Labels, world: &World, other: &World) -> Snapshot {
     let (code, model) = (words.code, words.code.model);
     let mut items = Snapshot::new();
-    for object in model.object_ids() {
-        for entry in world.entries(Space::rows(object)).iter().filter(|entry| entry.value != Value::ABSENT) {
+    let entries = world.memory.iter().merge_join_by(&other.memory, Ord::cmp);
+    for entry in entries.filter_map(EitherOrBoth::just_left) {
+        if let Some(object) = entry.space.as_rows().filter(|_| entry.value != Value::ABSENT) {
             items.insert(
                 (ItemKind::Row, words.row(RowId::new(object, entry.key))),
                 words.row_fields(object, entry.value),
             );
         }
-    }
-    for transaction in model.transaction_ids() {
-        for entry in world.entries(Space::commits(transaction)) {
+        if let Some(transaction) = entry.space.as_commits() {
             let key = words.terms.parts(entry.key).split_last().map_or(&[][..], |(_, key)| key);
             let by_payload = key.first().filter(|first| first.kind() == Kind::Tuple);
             let key =
@@ -57,8 +60,10 @@ pub fn snapshot(words: &mut Wording<'_, '_>, labels: &Labels, world: &World) -> 
             items.insert((ItemKind::Lock, item), fields([("mode", mode)]));
         }
     }
-    for job in world.jobs.iter().filter(|job| !job.flags.has(Flags::COMPLETED) && !job.flags.has(Flags::GONE))
-    {
+    let shown = |job: &Job| (job.uid, job.payload, job.handler);
+    let jobs = in_flight(world).map(shown).merge_join_by(in_flight(other).map(shown), Ord::cmp);
+    let changed = jobs.filter(|jobs| !jobs.is_both()).map(|job| job.into_left().2).collect_vec();
+    for job in in_flight(world).filter(|job| changed.contains(&job.handler)) {
         let handler = &code.handlers[job.handler()];
         let item = format!("{} for {}", labels.get(job.uid), model[handler.input].name);
         items.insert((ItemKind::InFlight, item), words.tuple_fields(handler.schema, job.payload));

@@ -1,5 +1,7 @@
 //! The successors of a state, with or without reduction.
 
+use std::sync::Arc;
+
 use super::audit;
 use super::code::ir::Op;
 use super::event::Log;
@@ -12,7 +14,7 @@ use super::world::{Flags, World};
 pub struct Taken {
     pub action: Action,
     /// The state before the step.
-    pub before: World,
+    pub before: Arc<World>,
     /// The state after it, with what has gone still in it.
     pub after: World,
     pub log: Log,
@@ -210,7 +212,7 @@ impl<'s> Expander<'s> {
     }
 
     fn can_fault(&self, world: &World, actor: Actor) -> bool {
-        self.stepper.actions(world, actor).len() > 1
+        matches!(actor, Actor::Attempt(at) if self.stepper.faults(world, at) != [None; 2])
     }
 
     /// A guess, to save trying: whether something may be holding the actor up.
@@ -254,7 +256,7 @@ impl<'s> Expander<'s> {
                 if let Some(log) = &stepper.log {
                     next.trail.push(Taken {
                         action,
-                        before: world.clone(),
+                        before: Arc::new(world.clone()),
                         after: stepper.world.clone(),
                         log: log.clone(),
                     });

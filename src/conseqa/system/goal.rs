@@ -29,6 +29,11 @@ pub trait Property: Send + Sync {
         true
     }
 
+    /// A goal that is cheaper to search for, and that every violation of this one violates too.
+    fn screen(&self, _code: &Code<'_>) -> Option<Goal> {
+        None
+    }
+
     /// Whether violations can differ in their culprit. The monitor must then go on past one that is excused.
     fn has_many_culprits(&self) -> bool {
         false
@@ -46,6 +51,11 @@ pub trait Property: Send + Sync {
 
     /// Whether a violation can still come, once no further attempt can be interrupted.
     fn outlasts_interruptions(&self, _step: &mut Stepper<'_>, _world: &World) -> bool {
+        true
+    }
+
+    /// Whether a violation can still come, once no subject can take another step.
+    fn outlasts_subjects(&self, _step: &mut Stepper<'_>, _world: &World) -> bool {
         true
     }
 

@@ -108,9 +108,19 @@ impl Space {
         self.is_like(Self::scans(ObjectId(0)))
     }
 
+    /// The inverse of [`Self::rows`].
+    pub fn as_rows(self) -> Option<ObjectId> {
+        self.is_like(Self::rows(ObjectId(0))).then_some(ObjectId(self.0 as u32))
+    }
+
+    /// The inverse of [`Self::commits`].
+    pub fn as_commits(self) -> Option<TransactionId> {
+        self.is_like(Self::commits(TransactionId(0))).then_some(TransactionId(self.0 as u32))
+    }
+
     /// Whether it holds what is known of an object's rows.
     pub fn is_storage(self) -> bool {
-        self.is_scans() || self.is_like(Self::rows(ObjectId(0)))
+        self.is_scans() || self.as_rows().is_some()
     }
 
     /// Whether whoever first needs an entry makes it, so that the others find what they would have made.

@@ -297,13 +297,18 @@ impl World {
     /// Orders jobs and attempts by content, so that the order in which they arose is forgotten.
     pub fn sort(&mut self, depth: &[usize]) {
         let job_key = |job: &Job| (depth[job.handler()], Job { caller: Link::NONE, uid: 0, ..*job });
-        if !self.jobs.is_sorted_by_key(job_key) {
+        // Most neighbours differ in their first fields, which spares a copy.
+        let jobs_ascend =
+            |a: &Job, b: &Job| depth[a.handler()] < depth[b.handler()] || job_key(a) <= job_key(b);
+        if !self.jobs.is_sorted_by(jobs_ascend) {
             let mut order: Renumbering = (0..self.jobs.len() as u32).collect();
             order.sort_by_key(|&at| job_key(&self.jobs[at as usize]));
             self.arrange_jobs(&order);
         }
         let attempt_key = |attempt: &Attempt| Attempt { owner: Link::NONE, uid: 0, ..*attempt };
-        if !self.attempts.is_sorted_by_key(attempt_key) {
+        let attempts_ascend =
+            |a: &Attempt, b: &Attempt| (a.job, a.pc) < (b.job, b.pc) || attempt_key(a) <= attempt_key(b);
+        if !self.attempts.is_sorted_by(attempts_ascend) {
             let mut order: Renumbering = (0..self.attempts.len() as u32).collect();
             order.sort_by_key(|&at| attempt_key(&self.attempts[at as usize]));
             self.arrange_attempts(&order);
@@ -330,6 +335,10 @@ impl World {
 
 /// Keeps the items that `order` lists, in that order.
 fn arrange<T: Copy>(items: &mut Vec<T>, order: &[u32]) {
+    if order.is_sorted() {
+        order.iter().enumerate().for_each(|(place, &at)| items[place] = items[at as usize]);
+        return items.truncate(order.len());
+    }
     let before = items.len();
     for &at in order {
         items.push(items[at as usize]);

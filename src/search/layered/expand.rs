@@ -1,15 +1,12 @@
 //! One thread's part of a level.
 
-use std::mem::take;
-
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 
 use super::set::TaggedSet;
 use super::{Expansion, FaultSystem, MarkId, Moves, Sight};
 use crate::search::api::{Settings, Stop};
 use crate::search::checkpoint::within_limits;
-use crate::search::levels::{CHUNK_STATES, Chunk};
+use crate::search::chunks::{Chunk, Chunker};
 use crate::search::limits::Watch;
 use crate::search::tasks::Tasks;
 
@@ -24,6 +21,8 @@ pub(super) struct Level<'a, S> {
     /// The marks of earlier levels.
     pub seen: &'a FxHashSet<MarkId>,
     pub moves: Moves,
+    /// Of the chunks that it makes.
+    pub chunk_size: usize,
 }
 
 pub(super) struct Expander<W> {
@@ -32,10 +31,7 @@ pub(super) struct Expander<W> {
     parent: Option<(usize, usize)>,
     /// Its states are not yet looked up.
     pending: Expansion,
-    /// New states that are not yet in a chunk, and the chunks that they came from.
-    fresh: Vec<u64>,
-    fresh_parents: SmallVec<[usize; 2]>,
-    chunks: Vec<Chunk<u64>>,
+    pub fresh: Chunker<u64>,
     pub sights: Vec<Sight>,
     /// How many states this thread was the first to find.
     pub found: u64,
@@ -43,8 +39,8 @@ pub(super) struct Expander<W> {
 
 impl<W> Expander<W> {
     pub fn new(worker: W) -> Self {
-        let (pending, fresh, fresh_parents, chunks, sights) = Default::default();
-        Self { worker, parent: None, pending, fresh, fresh_parents, chunks, sights, found: 0 }
+        let (pending, sights) = Default::default();
+        Self { worker, parent: None, pending, fresh: Chunker::new(), sights, found: 0 }
     }
 
     /// Whether a full set left work with this thread.
@@ -63,6 +59,7 @@ impl<W> Expander<W> {
         tasks: &Tasks,
         settings: &Settings,
     ) -> Result<(), Stop> {
+        self.fresh.size = level.chunk_size;
         let mut watch = Watch::new(settings, settings.memory_limit);
         within_limits(settings, || {
             while self.insert_pending(level) && self.fill_batch(level, tasks) {
@@ -75,11 +72,6 @@ impl<W> Expander<W> {
             self.worker = level.system.worker();
             Err(stop)
         })
-    }
-
-    pub fn hand_over(&mut self, chunks: &mut Vec<Chunk<u64>>) {
-        self.seal_chunk();
-        chunks.append(&mut self.chunks);
     }
 
     /// False if there are no states left to expand.
@@ -101,26 +93,13 @@ impl<W> Expander<W> {
         if !level.set.claim(self.pending.states.len()) {
             return false;
         }
-        let before = self.fresh.len();
-        let dominates = |tag, other| level.system.dominates(tag, other);
-        level.set.insert_batch(&self.pending.states, dominates, |state| self.fresh.push(state));
-        self.pending.states.clear();
-        self.found += (self.fresh.len() - before) as u64;
         let parent = self.parent.map(|(chunk, _)| chunk);
-        if self.fresh.len() > before && self.fresh_parents.last().copied() != parent {
-            self.fresh_parents.extend(parent);
-        }
-        if self.fresh.len() >= CHUNK_STATES {
-            self.seal_chunk();
-        }
+        let dominates = |tag, other| level.system.dominates(tag, other);
+        level.set.insert_batch(&self.pending.states, dominates, |state| {
+            self.found += 1;
+            self.fresh.push(state, parent);
+        });
+        self.pending.states.clear();
         true
-    }
-
-    fn seal_chunk(&mut self) {
-        if !self.fresh.is_empty() {
-            self.chunks
-                .push(Chunk { states: self.fresh.as_slice().into(), parents: take(&mut self.fresh_parents) });
-            self.fresh.clear();
-        }
     }
 }

@@ -22,7 +22,7 @@ pub(crate) use self::route::Route;
 use self::set::TaggedSet;
 pub(crate) use self::stateright::marks_by_stateright;
 use super::api::{Settings, Stop};
-use super::levels::Chunk;
+use super::chunks::{Chunk, chunk_size};
 use super::memory::OutOfMemory;
 use super::tasks::Tasks;
 
@@ -189,16 +189,23 @@ impl<S: FaultSystem> LayeredSearch<S> {
         moves: Moves,
         settings: &Settings,
     ) -> Result<(), Stop> {
+        let chunk_size = chunk_size(&self.chunks[left.clone()], settings.threads);
         loop {
             let tasks = Tasks::new(left);
             // Those with work in hand go first: the first always gets a thread.
             self.expanders.sort_by_key(|expander| !expander.is_busy());
             let threads = self.hire(&tasks, settings);
-            let level =
-                Level { system: &self.system, set: &self.set, chunks: &self.chunks, seen: &self.seen, moves };
+            let level = Level {
+                system: &self.system,
+                set: &self.set,
+                chunks: &self.chunks,
+                seen: &self.seen,
+                moves,
+                chunk_size,
+            };
             let round = tasks
                 .share(&mut self.expanders[..threads], |expander| expander.run(&level, &tasks, settings));
-            self.expanders.iter_mut().for_each(|expander| expander.hand_over(&mut self.chunks));
+            self.expanders.iter_mut().for_each(|expander| expander.fresh.hand_over(&mut self.chunks));
             round?;
             if !self.expanders.iter().any(|expander| expander.is_busy()) {
                 return Ok(());

@@ -6,8 +6,6 @@
 //! whole chain, and no state inside a chain need be stored. So each chain is cut short at the first step for which that
 //! can fail. `docs/internals/sketches.md` has the argument.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -29,9 +27,8 @@ type Links = SmallVec<[Link; 8]>;
 /// The id of a state's stores, and its next symbols.
 type Setting = (u32, [u8; 2]);
 
+#[derive(Clone)]
 struct Chain {
-    /// Of its links in their setting.
-    id: u32,
     /// Of its actors and footprints, which are the same in many settings.
     shape: u32,
     links: Links,
@@ -61,18 +58,30 @@ type Edge = (u8, u8, Wait);
 
 #[derive(Default)]
 pub struct Chains {
-    all: FxHashMap<(Setting, Links), Arc<Chain>>,
-    /// By the actor, where no other holds a lock.
-    unhindered: FxHashMap<(Setting, u32), Arc<Chain>>,
+    /// By id.
+    all: Vec<Chain>,
+    /// Where each setting is in `by_setting`. What one state needs thus lies together.
+    settings: FxHashMap<Setting, usize>,
+    by_setting: Vec<Known>,
     shapes: FxHashMap<SmallVec<[u32; 16]>, u32>,
-    /// By shapes, as far as locks go, and by ids, with what the other commits.
+    /// By shapes, as far as locks go.
     lock_clashes: FxHashMap<(u32, u32), Clash>,
+    clash_count: usize,
+}
+
+/// The chains of one setting.
+#[derive(Default)]
+struct Known {
+    ids: FxHashMap<Links, u32>,
+    /// By the actor, where no other holds a lock.
+    unhindered: FxHashMap<u32, u32>,
+    /// By ids, with what the other commits.
     clashes: FxHashMap<(u32, u32), Clash>,
 }
 
 impl Chains {
     pub fn size(&self) -> usize {
-        self.all.len() + self.clashes.len()
+        4 * self.all.len() + self.clash_count
     }
 }
 
@@ -96,25 +105,44 @@ impl Space<'_> {
         next_symbols: [u8; 2],
         movers: &[usize],
     ) -> SmallVec<[Lead; 12]> {
+        if let Some(leads) = self.plain_leads(worker, frame, next_symbols, movers) {
+            return leads;
+        }
+        let Chains { settings, by_setting, .. } = &mut worker.chains;
+        let setting = *settings.entry((frame.stores_id, next_symbols)).or_insert_with(|| {
+            by_setting.push(Known::default());
+            by_setting.len() - 1
+        });
         let holds = |at: usize| self.parts.actors.info(frame.actors[at]).status.interest != 0;
         let holders = (0..frame.actors.len()).filter(|&at| holds(at)).count();
-        let chain = |&mover: &usize| {
-            self.chain(worker, frame, next_symbols, mover, holders == usize::from(holds(mover)))
-        };
-        let chains: SmallVec<[Arc<Chain>; 12]> = movers.iter().map(chain).collect();
+        let mut chains: SmallVec<[u32; 12]> = SmallVec::new();
+        for &mover in movers {
+            let (first, is_unhindered) = (frame.actors[mover], holders == usize::from(holds(mover)));
+            let known = worker.chains.by_setting[setting].unhindered.get(&first).copied();
+            chains.push(known.filter(|_| is_unhindered).unwrap_or_else(|| {
+                let links = self.links(worker, frame, next_symbols, mover);
+                self.chain_id(worker, setting, links, is_unhindered)
+            }));
+        }
         // How many of its quiet steps each takes at once.
         let mut lengths: SmallVec<[u8; 12]> =
-            chains.iter().map(|chain| chain.links.len() as u8 - 1).collect();
+            chains.iter().map(|&id| worker.chains.all[id as usize].links.len() as u8 - 1).collect();
         let mut edges: SmallVec<[Edge; 128]> = SmallVec::new();
-        for (at, holder) in chains.iter().enumerate().filter(|(_, holder)| !holder.is_bare) {
-            for (other_at, other) in chains.iter().enumerate().filter(|&(other_at, _)| other_at != at) {
+        for (at, &holder) in chains.iter().enumerate() {
+            if worker.chains.all[holder as usize].is_bare {
+                continue;
+            }
+            for (other_at, &other) in chains.iter().enumerate().filter(|&(other_at, _)| other_at != at) {
                 let mut apply = |clash: &Clash| {
                     lengths[at] = lengths[at].min(clash.most_steps);
                     clash.waits.iter().for_each(|&wait| edges.push((other_at as u8, at as u8, wait)));
                 };
-                if worker.chains.clashes.get(&(holder.id, other.id)).map(&mut apply).is_none() {
-                    let clash = self.clash(worker, frame, next_symbols, holder, other);
-                    apply(worker.chains.clashes.entry((holder.id, other.id)).or_insert(clash));
+                if worker.chains.by_setting[setting].clashes.get(&(holder, other)).map(&mut apply).is_none() {
+                    let both = [holder, other].map(|id| worker.chains.all[id as usize].clone());
+                    let clash = self.clash(worker, frame, next_symbols, &both[0], &both[1]);
+                    apply(&clash);
+                    worker.chains.by_setting[setting].clashes.insert((holder, other), clash);
+                    worker.chains.clash_count += 1;
                 }
             }
         }
@@ -124,7 +152,7 @@ impl Space<'_> {
         for &(_, holder, wait) in edges.iter().filter(|edge| !waits_now(edge)) {
             lengths[usize::from(holder)] = lengths[usize::from(holder)].min(wait.holder_steps - 1);
         }
-        let last = |at: usize| chains[at].links[usize::from(lengths[at])];
+        let last = |at: usize| worker.chains.all[chains[at] as usize].links[usize::from(lengths[at])];
         let paces: SmallVec<[Pace; 12]> =
             (0..chains.len()).map(|at| worker.effects.get(last(at).effect).pace).collect();
         let is_plain = |at: usize| {
@@ -142,43 +170,50 @@ impl Space<'_> {
         (0..chains.len()).map(lead).collect()
     }
 
-    #[inline]
-    fn chain(
+    /// `None` unless each chain is one step that does not wait. Nothing need then be known of any two.
+    fn plain_leads(
         &self,
         worker: &mut Worker,
         frame: &Frame,
         next_symbols: [u8; 2],
-        mover: usize,
-        is_unhindered: bool,
-    ) -> Arc<Chain> {
-        let (setting, first) = ((frame.stores_id, next_symbols), frame.actors[mover]);
-        if is_unhindered && let Some(known) = worker.chains.unhindered.get(&(setting, first)) {
-            return Arc::clone(known);
+        movers: &[usize],
+    ) -> Option<SmallVec<[Lead; 12]>> {
+        let mut leads = SmallVec::new();
+        for &mover in movers {
+            let (effect, _) = self.effect_and_company(worker, frame, next_symbols, mover, Action::Step);
+            let pace = Some(worker.effects.get(effect).pace)
+                .filter(|pace| !matches!(pace, Pace::Quiet | Pace::Waits))?;
+            let is_independent = pace == Pace::Independent;
+            leads.push(Lead { actor: frame.actors[mover], is_postponed: false, is_independent });
         }
+        Some(leads)
+    }
+
+    fn links(&self, worker: &mut Worker, frame: &Frame, next_symbols: [u8; 2], mover: usize) -> Links {
         let (mut frame, mut links) = (frame.clone(), Links::new());
         loop {
             let (effect, is_alone) =
                 self.effect_and_company(worker, &frame, next_symbols, mover, Action::Step);
             links.push(Link { actor: frame.actors[mover], effect });
             if !is_alone || worker.effects.get(effect).pace != Pace::Quiet || links.len() > LONGEST_CHAIN {
-                break;
+                return links;
             }
             frame.actors[mover] = self.really(worker, effect, 0).added[0];
         }
-        let Chains { all, unhindered, shapes, .. } = &mut worker.chains;
-        let is_bare = links.len() == 1 && self.parts.actors.info(first).status.interest == 0;
-        let (id, shape) = (all.len() as u32, shapes.len() as u32);
-        let chain = all.entry((setting, links)).or_insert_with_key(|(_, links)| {
-            let key = links
-                .iter()
-                .flat_map(|link| [link.actor, worker.effects.get(link.effect).footprint])
-                .collect();
-            Arc::new(Chain { id, shape: *shapes.entry(key).or_insert(shape), links: links.clone(), is_bare })
+    }
+
+    fn chain_id(&self, worker: &mut Worker, setting: usize, links: Links, is_unhindered: bool) -> u32 {
+        let (Chains { all, by_setting, shapes, .. }, first) = (&mut worker.chains, links[0].actor);
+        let id = *by_setting[setting].ids.entry(links).or_insert_with_key(|links| {
+            let is_bare = links.len() == 1 && self.parts.actors.info(first).status.interest == 0;
+            let key = links.iter().flat_map(|link| [link.actor, worker.effects.get(link.effect).footprint]);
+            let next_shape = shapes.len() as u32;
+            let shape = *shapes.entry(key.collect()).or_insert(next_shape);
+            all.push(Chain { shape, links: links.clone(), is_bare });
+            all.len() as u32 - 1
         });
-        if is_unhindered {
-            unhindered.insert((setting, first), Arc::clone(chain));
-        }
-        Arc::clone(chain)
+        by_setting[setting].unhindered.extend(is_unhindered.then_some((first, id)));
+        id
     }
 
     fn clash(

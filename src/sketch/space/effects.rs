@@ -151,9 +151,10 @@ impl Space<'_> {
             next_symbols,
         };
         if let Some(tables) = needs.tables {
-            key.stores[0] = *effects.projections.entry((stores[0], tables)).or_insert_with(|| {
+            key.stores[0] = effects.projections.get(&(stores[0], tables)).copied().unwrap_or_else(|| {
                 let database = self.parts.storages.value(stores[0]).database.only(tables);
-                intern(&self.parts.storages, &Arc::new(Storage { database, replica: None }))
+                let projected = intern(&self.parts.storages, &Arc::new(Storage { database, replica: None }));
+                *effects.projections.entry((stores[0], tables)).or_insert(projected)
             });
         }
         effects.alone.get(&key).copied().unwrap_or_else(|| {
@@ -314,14 +315,23 @@ impl Space<'_> {
         index: usize,
     ) -> Frame {
         let outcome = self.really(worker, effect, index);
-        let mut next =
-            Frame { actors: ActorIds::from_slice(&frame.actors), is_halted: outcome.halts, ..*frame };
-        next.actors.swap_remove(mover);
+        let mut next = Frame { is_halted: outcome.halts, ..frame.clone() };
+        // The ids stay nearly sorted.
+        let added = match outcome.added.split_first() {
+            Some((&first, rest)) if outcome.removed.is_empty() => {
+                next.actors[mover] = first;
+                rest
+            }
+            _ => {
+                next.actors.remove(mover);
+                &outcome.added
+            }
+        };
         for removed in &outcome.removed {
             let at = next.actors.iter().position(|actor| actor == removed);
-            next.actors.swap_remove(at.expect("an action changes only actors that are there"));
+            next.actors.remove(at.expect("an action changes only actors that are there"));
         }
-        next.actors.extend_from_slice(&outcome.added);
+        added.iter().for_each(|&actor| next.actors.push(actor));
         if outcome.stores != [UNCHANGED; 3] {
             next.stores = outcome.stores_after(frame.stores);
             next.stores_id = self.stores_id(worker, next.stores);

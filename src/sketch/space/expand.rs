@@ -82,6 +82,9 @@ impl Space<'_> {
         other: usize,
     ) -> Block {
         let mut ask = |involved: ActorIds, other: usize| {
+            if let Some(blocks) = worker.blocks.get(&involved[..]) {
+                return blocks[other];
+            }
             let blocks = worker.blocks.entry(involved).or_insert_with_key(|involved| {
                 let actors: Vec<&Actor> = involved.iter().map(|&id| &**self.parts.actors.value(id)).collect();
                 Block::all(self.sketch, &actors, 0).into()

@@ -54,7 +54,6 @@ pub struct StoresInfo {
 }
 
 /// A state, taken apart into ids.
-#[derive(Clone)]
 pub struct Frame {
     pub stores_id: u32,
     pub stores: Stores,
@@ -62,6 +61,14 @@ pub struct Frame {
     pub actors: ActorIds,
     pub tag: u16,
     pub is_halted: bool,
+}
+
+impl Clone for Frame {
+    /// The derived one would copy the ids one at a time.
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { actors: ActorIds::from_slice(&self.actors), ..*self }
+    }
 }
 
 /// A change to all parts of a state.
@@ -128,6 +135,9 @@ impl Space<'_> {
 
     #[inline]
     pub(super) fn stores_id(&self, worker: &mut Worker, stores: Stores) -> u32 {
+        if let Some(&id) = worker.remade.stores.get(&stores) {
+            return id;
+        }
         *worker.remade.stores.entry(stores).or_insert_with(|| {
             let Parts { storages, caches, records, .. } = &self.parts;
             let id = self.parts.stores.intern(&stores, |&[storage, cache, record]| StoresInfo {
@@ -190,9 +200,9 @@ impl Space<'_> {
     fn state(&self, worker: &mut Worker, Frame { stores_id, mut actors, tag, is_halted, .. }: Frame) -> u64 {
         actors.sort_unstable();
         actors.dedup_by(|next, kept| next == kept && self.parts.actors.info(*kept).is_memory);
-        let pairs =
-            actors.chunks(2).map(|pair| bytemuck::cast([pair[0], pair.get(1).copied().unwrap_or(NOBODY)]));
-        let words: SmallVec<[u64; 6]> = pairs.collect();
+        let mut words: SmallVec<[u64; 6]> =
+            SmallVec::from_elem(bytemuck::cast([NOBODY; 2]), actors.len().div_ceil(2));
+        bytemuck::cast_slice_mut(&mut words)[..actors.len()].copy_from_slice(&actors);
         let multiset =
             if is_halted { HALTED } else { self.parts.multisets.intern(&mut worker.local, &words) };
         (u64::from(multiset) << STORES_BITS | u64::from(stores_id)) << TAG_BITS | u64::from(tag)

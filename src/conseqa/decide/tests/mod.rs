@@ -44,7 +44,6 @@ fn every_fixture_gets_its_verdicts_and_every_trace_replays() {
         for (id, wanted) in expected {
             let got = results.iter().find(|finding| finding.id == *id).map(verdict);
             let agrees = match (wanted.as_str(), got.as_deref()) {
-                ("holds" | "conditional", Some("incomplete")) => large,
                 ("holds", None) => ClaimId::from(id.as_str()).is_hazard(),
                 ("holds", Some(got)) => ["proven", "clean", "vacuous"].contains(&got),
                 ("conditional", got) => got.is_some_and(|got| got.starts_with("conditional")),

@@ -35,10 +35,14 @@ impl Code<'_> {
 impl Handler {
     /// The viable instructions at and after `from`.
     pub fn reachable(&self, from: Pc) -> impl Iterator<Item = Pc> {
+        self.reachable_without(from, None)
+    }
+
+    pub fn reachable_without(&self, from: Pc, avoided: Option<Pc>) -> impl Iterator<Item = Pc> {
         let mut reached = vec![false; self.code.len()];
         reached[from] = true;
         self.pcs().filter(move |&pc| {
-            if reached[pc] {
+            if reached[pc] && Some(pc) != avoided {
                 self.successors(pc).into_iter().for_each(|next| reached[next] = true);
             }
             reached[pc]

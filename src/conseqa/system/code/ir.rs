@@ -386,6 +386,10 @@ impl Body {
         self.statements.iter().filter_map(|statement| statement.rows.as_ref())
     }
 
+    pub fn position_leaves(&self) -> impl Iterator<Item = Leaf> {
+        self.positions.iter().flat_map(|(key, position)| key.iter().chain([position])).copied()
+    }
+
     pub fn sends(&self) -> impl Iterator<Item = &Call> {
         self.statements.iter().flat_map(|statement| &statement.sends)
     }

@@ -93,6 +93,17 @@ impl Code<'_> {
         }
     }
 
+    /// Whether these tests of a statement can decide that a value which may serve as a key equals another.
+    pub fn may_decide_key(&self, handler: HandlerId, op: &RowOp, tests: &[(usize, Leaf)]) -> bool {
+        let (table, layout) = (self.table(op.object), self.row_layout(op.object));
+        tests.iter().any(|&(slot, leaf)| {
+            let names_row = table.identity.contains(&slot) && !op.compare.contains(&(slot, leaf));
+            !names_row
+                && table.starts[slot].is_none()
+                && (self.layouts.sorts[layout[slot].sort].index || self.may_be_opaque(handler, leaf))
+        })
+    }
+
     /// Whether the statement can have to decide which of a scan's rows an opaque identity names.
     pub fn may_resolve_identity(&self, handler: HandlerId, op: &RowOp) -> bool {
         let table = self.table(op.object);

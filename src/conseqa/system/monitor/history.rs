@@ -1,13 +1,21 @@
 //! The history of commits, and whether some serial order explains it.
 
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
 use smallvec::SmallVec;
 
+use crate::conseqa::model::TransactionId;
 use crate::conseqa::system::audit;
-use crate::conseqa::system::code::ir::{Body, Handler, RowOp};
+use crate::conseqa::system::code::Code;
+use crate::conseqa::system::code::ir::{Body, Handler, HandlerId, RowOp};
 use crate::conseqa::system::event::Event;
 use crate::conseqa::system::record::{Change, LoggedOp, RowId, RowVersion, records};
+use crate::conseqa::system::slice::Slice;
+use crate::conseqa::system::space::Space;
 use crate::conseqa::system::step::{Status, Step, Stepper, View};
 use crate::conseqa::system::value::Value;
+use crate::conseqa::system::world::World;
 
 records! {
     struct Commit {
@@ -36,6 +44,58 @@ impl<'s> Execution<'s> {
         let op = |logged: &LoggedOp| self.handler.row_op_at(logged.pc.index()).expect("it is on rows");
         self.log.iter().map(move |logged| (op(logged), logged)).filter(|(op, _)| !op.only_locks())
     }
+}
+
+/// Each handler and index of a body that shares an object with the transaction, or with one that does.
+pub fn connected(
+    code: &Code<'_>,
+    subjects: &[HandlerId],
+    transaction: TransactionId,
+) -> Vec<(HandlerId, usize)> {
+    let own = |&id: &HandlerId| {
+        code.handlers[id].bodies.iter().positions(|body| body.id == transaction).map(move |at| (id, at))
+    };
+    let (mut pending, mut bodies, mut objects) =
+        (subjects.iter().flat_map(own).collect_vec(), Vec::new(), BTreeSet::new());
+    while let Some((id, index)) = pending.pop() {
+        bodies.push((id, index));
+        let ops = code.handlers[id].bodies[index].row_ops();
+        pending.extend(ops.filter(|op| objects.insert(op.object)).flat_map(|op| code.bodies_on(op.object)));
+    }
+    bodies.into_iter().unique().collect()
+}
+
+/// Has the statements and commits of the [`connected`] bodies logged, and gives those.
+pub fn follow(
+    slice: &mut Slice<'_>,
+    subjects: &[HandlerId],
+    transaction: TransactionId,
+) -> Vec<(HandlerId, usize)> {
+    let bodies = connected(slice.code, subjects, transaction);
+    for &(id, index) in &bodies {
+        let body = &slice.code.handlers[id].bodies[index];
+        slice.include(id);
+        slice.parts[id].logged[index] = true;
+        slice.parts[id].watched[body.commit] = true;
+        for op in body.row_ops() {
+            slice.need_object(op.object);
+            slice.followed_objects.insert(op.object.index());
+        }
+    }
+    bodies
+}
+
+pub fn has_commit_of(step: &mut Stepper<'_>, world: &World, transaction: TransactionId) -> bool {
+    let mut commits = step.terms.records::<Commit>(world.get(Space::WATCH, Value::NONE)).iter();
+    commits.any(|commit| {
+        step.code.handlers[commit.handler.index()].bodies[commit.body.index()].id == transaction
+    })
+}
+
+/// Forgets all but the first commits.
+pub fn truncate(step: &mut Stepper<'_>, length: usize) {
+    let commits = step.recall::<Commit>(Value::NONE);
+    step.rewrite_notes(Value::NONE, &commits[..length]);
 }
 
 pub fn length(step: &mut Stepper<'_>) -> usize {

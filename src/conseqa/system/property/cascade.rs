@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::conseqa::system::code::agreed::Agreed;
-use crate::conseqa::system::code::ir::{Call, HandlerId, Leaf, Op, Pc};
+use crate::conseqa::system::code::ir::{HandlerId, Leaf, Op, Pc};
 use crate::conseqa::system::code::wiring::Converted;
 use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::monitor::rivals::{self, Arms};
@@ -38,20 +38,18 @@ pub fn watch(slice: &mut Slice<'_>, subjects: &[HandlerId]) {
         }
     }
     let mut followed: Vec<(HandlerId, Pc)> = Vec::new();
-    loop {
-        let calls =
-            reached.keys().flat_map(|&id| code.handlers[id].calls().map(move |(pc, call)| (id, pc, call)));
-        let leads_on =
-            |call: &Call| code.wiring.consumers(call.effect).iter().any(|next| risky.contains_key(next));
-        let open = calls.filter(|&(id, pc, call)| {
-            !followed.contains(&(id, pc)) && repeats(reached[&id].as_ref(), pc) && leads_on(call)
-        });
-        let found = open.map(|(id, pc, _)| (id, pc)).collect_vec();
-        if found.is_empty() {
-            break;
+    let mut pending = risky.keys().copied().collect_vec();
+    while let Some(next) = pending.pop() {
+        for &id in &code.wiring.ports[code.wiring.port_of[next]].producers {
+            let Some(agreed) = reached.get(&id) else { continue };
+            for (pc, call) in code.handlers[id].calls() {
+                if code.wiring.consumers(call.effect).contains(&next) && repeats(agreed.as_ref(), pc) {
+                    followed.push((id, pc));
+                    pending.extend((!risky.contains_key(&id)).then_some(id));
+                    risky.entry(id).or_default();
+                }
+            }
         }
-        found.iter().for_each(|(id, _)| _ = risky.entry(*id).or_default());
-        followed.extend(found);
     }
     for (&id, pcs) in &risky {
         slice.include(id);

@@ -1,6 +1,7 @@
 //! One file for each property and hazard. A new hazard is a file here and an entry in [`HAZARDS`].
 
 mod cascade;
+mod commit_cycle;
 mod deadlock;
 mod idempotency;
 mod lost_update;
@@ -45,9 +46,11 @@ pub fn required(code: &Code<'_>, obligation: &Obligation) -> Result<Goal, &'stat
     if let Some(transaction) = obligation.transaction {
         let requirement = obligation.requirement;
         return Ok(match obligation.property {
-            Property::TransactionOrdering => {
-                Box::new(transaction_ordering::TransactionOrdering { transaction, requirement })
-            }
+            Property::TransactionOrdering => Box::new(transaction_ordering::TransactionOrdering {
+                transaction,
+                requirement,
+                is_screen: false,
+            }),
             _ => Box::new(serializability::Serializability(transaction)),
         });
     }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::conseqa::model::{InputId, Key};
 use crate::conseqa::system::code::Code;
-use crate::conseqa::system::code::ir::{Body, Handler, HandlerId, Op};
+use crate::conseqa::system::code::ir::{Body, CommitKey, Handler, HandlerId, Op, Pc};
 use crate::conseqa::system::event::{Detail, Event, Parties};
 use crate::conseqa::system::fact::Owner;
 use crate::conseqa::system::goal::{Property, Touches};
@@ -31,6 +31,17 @@ records! {
 
 fn colliding<'c>(code: &'c Code<'_>, subjects: &[HandlerId]) -> impl Iterator<Item = &'c Body> {
     subjects.iter().flat_map(|&id| code.handlers[id].viable_bodies()).filter(|body| body.can_collide())
+}
+
+/// Whether each `ok` comes after a commit of the body, under a key on which the class agrees.
+fn is_skipped_after_ok(slice: &Slice<'_>, subjects: &[HandlerId], body: &Body) -> bool {
+    let (&[id], CommitKey::By(key)) = (subjects, &body.key) else { return false };
+    let handler = &slice.code.handlers[id];
+    let is_ok = |pc: Pc| matches!(handler.code[pc].op, Op::Return { variant: 0, .. });
+    slice
+        .agreed(id, slice.fixed_by_key(id, true))
+        .is_some_and(|agreed| key.iter().all(|leaf| agreed.on(leaf)))
+        && !handler.reachable_without(0, Some(body.commit)).any(is_ok)
 }
 
 impl ResultReplay {
@@ -60,7 +71,10 @@ impl Property for ResultReplay {
     }
 
     fn can_violate(&self, slice: &Slice<'_>, subjects: &[HandlerId]) -> bool {
-        if colliding(slice.code, subjects).any(|body| slice.blames(Owner::Transaction(body.id))) {
+        let refuses = |body: &Body| {
+            slice.blames(Owner::Transaction(body.id)) && !is_skipped_after_ok(slice, subjects, body)
+        };
+        if colliding(slice.code, subjects).any(refuses) {
             return true;
         }
         if !slice.blames(self.operation(slice.code)) {

@@ -1,16 +1,16 @@
 //! Transaction serializability: the commits around a transaction could have run one at a time.
 
-use itertools::Itertools;
-
+use super::commit_cycle::CommitCycle;
 use crate::conseqa::model::TransactionId;
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::code::ir::{HandlerId, RowAction};
 use crate::conseqa::system::event::{Detail, Event, Parties};
 use crate::conseqa::system::fact::Owner;
-use crate::conseqa::system::goal::{Property, Touches};
+use crate::conseqa::system::goal::{Goal, Property, Touches};
 use crate::conseqa::system::monitor::{dependencies, history};
 use crate::conseqa::system::slice::Slice;
 use crate::conseqa::system::step::{Step, Stepper};
+use crate::conseqa::system::world::World;
 use crate::finding::trace::Bounds;
 
 pub struct Serializability(pub TransactionId);
@@ -37,34 +37,28 @@ impl Property for Serializability {
         code.handlers_running(self.0, |_| true)
     }
 
-    /// Follows every transaction that shares an object with the subject, or with one that does.
     fn watch(&self, slice: &mut Slice<'_>, subjects: &[HandlerId]) {
         let code = slice.code;
-        let own = |&id: &HandlerId| {
-            code.handlers[id].bodies.iter().positions(|body| body.id == self.0).map(move |at| (id, at))
-        };
-        let mut pending = subjects.iter().flat_map(own).collect_vec();
-        while let Some((id, index)) = pending.pop() {
-            slice.include(id);
-            if std::mem::replace(&mut slice.parts[id].logged[index], true) {
-                continue;
-            }
+        for (id, index) in history::follow(slice, subjects, self.0) {
             let body = &code.handlers[id].bodies[index];
-            slice.parts[id].watched[body.commit] = true;
-            slice.need(
-                body.positions.iter().flat_map(|(key, position)| key.iter().chain([position])).copied(),
-            );
+            slice.need(body.position_leaves());
             for op in body.row_ops() {
                 if let RowAction::Read { slots, .. } = &op.action {
                     slice.need_vars(slots.iter().map(|(_, var)| *var));
                 }
                 slice.need_vars(op.produced().map(|field| code.table(op.object).vars + field.slot));
-                slice.need_object(op.object);
-                if !slice.followed_objects.put(op.object.index()) {
-                    pending.extend(code.bodies_on(op.object));
-                }
             }
         }
+    }
+
+    /// To compare a commit with a selector can decide what a key is, which the screen would then leave open.
+    fn screen(&self, code: &Code<'_>) -> Option<Goal> {
+        let decides = |(id, index): (HandlerId, usize)| {
+            let mut ops = code.handlers[id].bodies[index].row_ops();
+            ops.any(|op| code.may_decide_key(id, op, &op.selector))
+        };
+        let mut followed = history::connected(code, &self.subjects(code), self.0).into_iter();
+        (!followed.any(decides)).then(|| Box::new(CommitCycle(self.0)) as Goal)
     }
 
     fn can_violate(&self, slice: &Slice<'_>, _: &[HandlerId]) -> bool {
@@ -88,6 +82,10 @@ impl Property for Serializability {
 
     fn history_length(&self, step: &mut Stepper<'_>) -> usize {
         history::length(step)
+    }
+
+    fn outlasts_subjects(&self, step: &mut Stepper<'_>, world: &World) -> bool {
+        history::has_commit_of(step, world, self.0)
     }
 
     fn situation(&self, _: Bounds) -> (&'static str, &'static str) {

@@ -1,22 +1,26 @@
 //! Transaction ordering: serializability, and commits with one key in the order of their positions.
 
+use super::commit_cycle::CommitCycle;
 use super::serializability::Serializability;
 use crate::conseqa::model::TransactionId;
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::code::ir::{Body, HandlerId};
 use crate::conseqa::system::event::{Detail, Event, Parties};
 use crate::conseqa::system::fact::Owner;
-use crate::conseqa::system::goal::{Property, Touches};
+use crate::conseqa::system::goal::{Goal, Property, Touches};
 use crate::conseqa::system::record::records;
 use crate::conseqa::system::slice::Slice;
 use crate::conseqa::system::step::{Step, Stepper};
 use crate::conseqa::system::value::Value;
+use crate::conseqa::system::world::World;
 use crate::finding::trace::Bounds;
 
 pub struct TransactionOrdering {
     pub transaction: TransactionId,
     /// Which of its ordering requirements.
     pub requirement: usize,
+    /// Any cycle counts, even one that some serial order explains.
+    pub is_screen: bool,
 }
 
 records! {
@@ -54,15 +58,29 @@ impl Property for TransactionOrdering {
     }
 
     fn watch(&self, slice: &mut Slice<'_>, subjects: &[HandlerId]) {
-        self.serializability().watch(slice, subjects);
+        if !self.is_screen {
+            return self.serializability().watch(slice, subjects);
+        }
+        CommitCycle(self.transaction).watch(slice, subjects);
+        let bodies = subjects.iter().flat_map(|&id| &slice.code.handlers[id].bodies);
+        let leaves: Vec<_> = bodies.flat_map(Body::position_leaves).collect();
+        slice.need(leaves);
+    }
+
+    fn screen(&self, code: &Code<'_>) -> Option<Goal> {
+        self.serializability().screen(code).map(|_| Box::new(Self { is_screen: true, ..*self }) as Goal)
     }
 
     fn touches(&self) -> Touches {
-        self.serializability().touches()
+        Touches { old_rows: !self.is_screen, ..self.serializability().touches() }
     }
 
     fn observe(&self, step: &mut Stepper<'_>, event: Event) -> Step {
-        self.serializability().check(step, event)?;
+        if self.is_screen {
+            CommitCycle(self.transaction).observe(step, event)?;
+        } else {
+            self.serializability().check(step, event)?;
+        }
         match event {
             Event::Committed { body, .. } if step.handler().bodies[body].id == self.transaction => {
                 self.check_position(step, &step.handler().bodies[body])
@@ -73,6 +91,10 @@ impl Property for TransactionOrdering {
 
     fn history_length(&self, step: &mut Stepper<'_>) -> usize {
         self.serializability().history_length(step)
+    }
+
+    fn outlasts_subjects(&self, step: &mut Stepper<'_>, world: &World) -> bool {
+        self.serializability().outlasts_subjects(step, world)
     }
 
     fn situation(&self, _: Bounds) -> (&'static str, &'static str) {

@@ -162,6 +162,7 @@ impl<'a> Accesses<'a> {
         while let Some(pc) = pending.pop_first() {
             let op = &handler.code[pc].op;
             pending.extend(op.arms());
+            pending.extend(self.part.skips[pc]);
             if self.part.watched[pc] && !op.arms().is_empty() {
                 self.watch(&mut touch.now);
             }
@@ -277,11 +278,7 @@ impl<'a> Accesses<'a> {
             touch.now.add(Space::scans(op.object), Vec::new(), op.pinned);
         }
         let sort = |slot: usize| &code.layouts.sorts[code.row_layout(op.object)[slot].sort];
-        let mut tested =
-            op.selector.iter().filter(|(slot, _)| !table.identity.contains(slot)).chain(&op.compare);
-        let decides = tested.any(|&(slot, leaf)| {
-            table.starts[slot].is_none() && (sort(slot).index || self.may_be_opaque(leaf))
-        });
+        let decides = [&op.selector, &op.compare].iter().any(|tests| code.may_decide_key(self.id, op, tests));
         let ranks = match op.guard {
             Some(Guard::Cursor { slot, .. } | Guard::Fence { slot }) => {
                 (sort(slot).index || sort(slot).compared)

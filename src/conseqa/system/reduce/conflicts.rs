@@ -1,14 +1,13 @@
 //! The actors of one state, and who can get in whose way.
 
-use super::roles::Roles;
+use smallvec::{SmallVec, smallvec};
+
+use super::roles::{Group, Roles};
 use super::{Actor, FootprintTable};
 use crate::conseqa::system::code::ir::Op;
 use crate::conseqa::system::space::Space;
 use crate::conseqa::system::step::Stepper;
 use crate::conseqa::system::world::{Flags, Link, World};
-
-/// A set of actors, one bit each.
-pub type Group = u64;
 
 pub fn members(mut group: Group) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
@@ -61,26 +60,44 @@ impl<'a> ConflictGraph<'a> {
             self.watched |= Group::from(role.watched) << at;
             self.keys_certain &= !role.decides;
         }
-        for at in 0..self.members.len() {
-            let related = self.related(stepper, world, at);
-            let (job, role) = (self.members[at].job, self.members[at].role);
-            let (mut depends, mut meets) = (related, related);
-            for (other, member) in self.members.iter_mut().enumerate() {
-                let tie = self.roles.tie(role, member.role);
-                depends |= Group::from(tie.depends) << other;
-                meets |= Group::from(tie.meets || member.job == job || !self.keys_certain) << other;
-                member.meets |= (related >> other & 1) << at;
-            }
-            self.members[at].depends = depends;
-            self.members[at].meets |= meets;
-        }
+        self.link(stepper, world);
         if stepper.slice.is_hazard && !stepper.slice.situation_seen {
             // Any attempt of a subject makes a hazard more than vacuous, even one that can do no harm.
             self.watched = self.everyone();
-        } else if self.is_past_interruptions(stepper, world) {
+        } else if self.is_past_interruptions(stepper, world) || self.is_past_subjects(stepper, world) {
             self.watched = 0;
         }
         true
+    }
+
+    fn link(&mut self, stepper: &Stepper<'a>, world: &World) {
+        let everyone = self.everyone();
+        let roles: SmallVec<[usize; 16]> = self.members.iter().map(|member| member.role).collect();
+        for (member, &(depends, meets)) in self.members.iter_mut().zip(self.roles.ties(&roles)) {
+            (member.depends, member.meets) = (depends, if self.keys_certain { meets } else { everyone });
+        }
+        // Attempts are listed first, so an attempt's index is also its place among the members.
+        let mut at_job: SmallVec<[Group; 16]> = smallvec![0; world.jobs.len()];
+        self.members.iter().enumerate().for_each(|(at, member)| at_job[member.job] |= 1 << at);
+        let has_calls = world.jobs.iter().any(|job| job.caller != Link::NONE)
+            || world.attempts.iter().any(|attempt| attempt.owner != Link::NONE);
+        for at in 0..self.members.len() {
+            let related = match self.members[at].actor {
+                Actor::Job(job) => self.ahead_of_start(stepper, world, job, &at_job),
+                Actor::Attempt(_) if has_calls => self.tied_by_calls(stepper, world, at, &at_job),
+                Actor::Attempt(_) => 0,
+            };
+            members(related).for_each(|other| self.members[other].meets |= 1 << at);
+            let member = &mut self.members[at];
+            member.depends |= related;
+            member.meets |= related | at_job[member.job];
+        }
+    }
+
+    fn is_past_subjects(&self, stepper: &mut Stepper<'a>, world: &World) -> bool {
+        let slice = stepper.slice;
+        let leads_on = |member: &Member| slice.parts[world.jobs[member.job].handler()].leads_to_subject;
+        !self.members.iter().any(leads_on) && !slice.goal.outlasts_subjects(stepper, world)
     }
 
     /// A failure to recover needs an interruption, which is either remembered or still to come.
@@ -146,37 +163,38 @@ impl<'a> ConflictGraph<'a> {
         });
     }
 
-    /// Ties that no footprint shows: between a caller and its callees, an attempt and its tasks, and so on.
-    fn related(&self, stepper: &Stepper<'_>, world: &World, at: usize) -> Group {
-        let (me, mine) = (&self.members[at], &world.jobs[self.members[at].job]);
-        let handler = &stepper.code.handlers[mine.handler()];
-        let those = |tied: &dyn Fn(&Member) -> bool| {
-            self.members.iter().enumerate().fold(0, |all, (at, other)| all | Group::from(tied(other)) << at)
-        };
-        let Actor::Attempt(at) = me.actor else {
-            return if mine.flags.has(Flags::UNSENT) {
-                those(&|other| stepper.is_sent_before(&world.jobs[other.job], mine))
-            } else if stepper.code.redelivers_one_at_a_time(handler) {
-                those(&|other| other.job == me.job)
-            } else {
-                0
-            };
-        };
-        let attempt = &world.attempts[at];
+    /// Those for whom a start must wait, though no footprint shows it.
+    fn ahead_of_start(&self, stepper: &Stepper<'_>, world: &World, job: usize, at_job: &[Group]) -> Group {
+        let mine = &world.jobs[job];
+        if mine.flags.has(Flags::UNSENT) {
+            let earlier =
+                world.jobs.iter().zip(at_job).filter(|(other, _)| stepper.is_sent_before(other, mine));
+            earlier.fold(0, |all, (_, actors)| all | actors)
+        } else if stepper.code.redelivers_one_at_a_time(&stepper.code.handlers[mine.handler()]) {
+            at_job[job]
+        } else {
+            0
+        }
+    }
+
+    /// An attempt's callees, caller and tasks, which no footprint shows either.
+    fn tied_by_calls(&self, stepper: &Stepper<'_>, world: &World, at: usize, at_job: &[Group]) -> Group {
+        let (attempt, mine) = (&world.attempts[at], world.job_of(at));
+        let (mut tied, mut has_callee) = (attempt.owner.get().map_or(0, |owner| 1 << owner), false);
+        for (task, other) in world.attempts.iter().enumerate() {
+            tied |= Group::from(other.owner == Link::to(at)) << task;
+        }
+        for (_, actors) in world.jobs.iter().zip(at_job).filter(|(job, _)| job.caller == Link::to(at)) {
+            (tied, has_callee) = (tied | actors, true);
+        }
         // Only its end reaches the caller, and only the first reply counts.
         let caller = mine.caller.get().filter(|_| {
-            matches!(handler.code[attempt.pc()].op, Op::Return { .. } | Op::Complete)
+            let op = &stepper.code.handlers[mine.handler()].code[attempt.pc()].op;
+            matches!(op, Op::Return { .. } | Op::Complete)
                 || attempt.flags.has(Flags::CRASH_POINT)
+                || has_callee
                 || stepper.slice.can_abort_at(mine.handler(), attempt.pc())
-                || world.jobs.iter().any(|callee| callee.caller == Link::to(at))
         });
-        those(&|other| {
-            let launched =
-                matches!(other.actor, Actor::Attempt(task) if world.attempts[task].owner == Link::to(at));
-            launched
-                || world.jobs[other.job].caller == Link::to(at)
-                || attempt.owner.get().map(Actor::Attempt) == Some(other.actor)
-                || caller.is_some_and(|caller| other.actor == Actor::Attempt(caller) || other.job == me.job)
-        })
+        tied | caller.map_or(0, |caller| 1 << caller | at_job[attempt.job()])
     }
 }

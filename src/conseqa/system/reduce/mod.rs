@@ -9,11 +9,10 @@ mod roles;
 mod state;
 mod table;
 
-use smallvec::SmallVec;
-
 #[cfg(test)]
 pub use self::audit::Auditor;
-pub use self::conflicts::{ConflictGraph, Group, members};
+pub use self::conflicts::{ConflictGraph, members};
+pub use self::roles::Group;
 pub use self::table::FootprintTable;
 use super::step::{Action, Stepper};
 use super::world::{Flags, World};
@@ -24,8 +23,6 @@ pub enum Actor {
     Attempt(usize),
     Job(usize),
 }
-
-pub type Actions = SmallVec<[Action; 4]>;
 
 impl Actor {
     pub fn job(self, world: &World) -> usize {
@@ -38,26 +35,30 @@ impl Actor {
 
 impl Stepper<'_> {
     /// What an actor can try.
-    pub fn actions(&self, world: &World, actor: Actor) -> Actions {
-        let at = match actor {
-            Actor::Job(job) => return Actions::from_slice(&[Action::Start(job)]),
-            Actor::Attempt(at) => at,
-        };
-        let (flags, reduced) = (world.attempts[at].flags, self.slice.reduced);
-        let mut actions = Actions::from_slice(&[Action::Advance(at)]);
-        if flags.has(Flags::TASK) || !self.slice.takes_faults(world.job_of(at).handler()) {
-            return actions;
+    pub fn actions(&self, world: &World, actor: Actor) -> impl Iterator<Item = Action> + use<> {
+        match actor {
+            Actor::Job(job) => [Some(Action::Start(job)), None, None],
+            Actor::Attempt(at) => {
+                let [crash, stale] = self.faults(world, at);
+                [Some(Action::Advance(at)), crash, stale]
+            }
         }
-        if world.budget.crashes > 0 && (!reduced || flags.has(Flags::CRASH_POINT)) {
-            actions.push(Action::Crash(at));
+        .into_iter()
+        .flatten()
+    }
+
+    #[inline]
+    pub fn faults(&self, world: &World, at: usize) -> [Option<Action>; 2] {
+        let (flags, reduced, handler) =
+            (world.attempts[at].flags, self.slice.reduced, world.job_of(at).handler());
+        if world.budget.faults == 0 || flags.has(Flags::TASK) || !self.slice.takes_faults(handler) {
+            return [None; 2];
         }
+        let crashes = world.budget.crashes > 0 && (!reduced || flags.has(Flags::CRASH_POINT));
         // Going stale only lets more happen, so the earliest moment stands for all.
-        let can_go_stale = if reduced { flags.has(Flags::FRESH) } else { !flags.has(Flags::STALE) };
-        if world.budget.duplicates > 0 && can_go_stale && self.slice.may_go_stale(world.job_of(at).handler())
-        {
-            actions.push(Action::GoStale(at));
-        }
-        actions
+        let is_early = if reduced { flags.has(Flags::FRESH) } else { !flags.has(Flags::STALE) };
+        let goes_stale = world.budget.duplicates > 0 && is_early && self.slice.may_go_stale(handler);
+        [crashes.then_some(Action::Crash(at)), goes_stale.then_some(Action::GoStale(at))]
     }
 
     pub fn actors(&self, world: &World) -> impl Iterator<Item = Actor> {

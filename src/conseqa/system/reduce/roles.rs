@@ -11,6 +11,10 @@ use crate::conseqa::system::world::{Flags, Link, World};
 
 /// The table of pairs is square, so it starts afresh at this many roles.
 const MOST_ROLES: usize = 2048;
+const MOST_CASTS: usize = 1 << 15;
+
+/// A set of actors, one bit each.
+pub type Group = u64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Stage {
@@ -46,22 +50,26 @@ pub struct Role<'a> {
 
 /// How one role stands to another.
 #[derive(Clone, Copy)]
-pub struct Tie {
+struct Tie {
     /// The other can get in the way of its next step.
-    pub depends: bool,
+    depends: bool,
     /// They can ever get in each other's way, or take part in one violation.
-    pub meets: bool,
+    meets: bool,
 }
 
 pub struct Roles<'a> {
     pub footprints: &'a FootprintTable,
     numbers: FxHashMap<ActorState, usize>,
     pub list: Vec<Role<'a>>,
+    /// By the roles of a state's actors, where their ties are in `cast_ties`.
+    casts: FxHashMap<Box<[usize]>, usize>,
+    cast_ties: Vec<(Group, Group)>,
 }
 
 impl<'a> Roles<'a> {
     pub fn new(footprints: &'a FootprintTable) -> Self {
-        Self { footprints, numbers: FxHashMap::default(), list: Vec::new() }
+        let (numbers, list, casts, cast_ties) = Default::default();
+        Self { footprints, numbers, list, casts, cast_ties }
     }
 
     /// Any number given out before may now be stale.
@@ -73,14 +81,36 @@ impl<'a> Roles<'a> {
 
     pub fn number(&mut self, stepper: &mut Stepper<'a>, world: &World, actor: Actor) -> usize {
         let state = self.state_of(stepper, world, actor);
-        *self.numbers.entry(state).or_insert_with(|| {
+        self.numbers.get(&state).copied().unwrap_or_else(|| {
+            self.numbers.insert(state, self.list.len());
             self.list.push(role(stepper, self.footprints, state));
             self.list.len() - 1
         })
     }
 
+    /// For each of these roles: on which of them its next step depends, and which it ever meets.
+    pub fn ties(&mut self, cast: &[usize]) -> &[(Group, Group)] {
+        let first = self.casts.get(cast).copied().unwrap_or_else(|| {
+            if self.casts.len() == MOST_CASTS {
+                self.casts.clear();
+                self.cast_ties.clear();
+            }
+            let first = self.cast_ties.len();
+            for &mine in cast {
+                let ties = cast.iter().enumerate().fold((0, 0), |(depends, meets), (at, &theirs)| {
+                    let tie = self.tie(mine, theirs);
+                    (depends | Group::from(tie.depends) << at, meets | Group::from(tie.meets) << at)
+                });
+                self.cast_ties.push(ties);
+            }
+            self.casts.insert(cast.into(), first);
+            first
+        });
+        &self.cast_ties[first..][..cast.len()]
+    }
+
     #[inline]
-    pub fn tie(&mut self, mine: usize, theirs: usize) -> Tie {
+    fn tie(&mut self, mine: usize, theirs: usize) -> Tie {
         self.list[mine].ties.get(theirs).copied().flatten().unwrap_or_else(|| self.work_out(mine, theirs))
     }
 

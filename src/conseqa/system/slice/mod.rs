@@ -1,6 +1,7 @@
 //! The part of a model that can matter to one goal: its handlers, its objects and its values.
 
 mod extent;
+mod moot;
 mod needs;
 mod watch;
 
@@ -60,6 +61,8 @@ impl Blame {
 pub struct Part {
     pub included: bool,
     pub subject: bool,
+    /// A subject takes what is sent to its port, or something that this leads to.
+    pub leads_to_subject: bool,
     /// What the monitor tells its attempts apart by.
     pub key: Vec<Leaf>,
     /// Its jobs know their logical message.
@@ -68,6 +71,8 @@ pub struct Part {
     pub watched: Vec<bool>,
     /// By pc: what is sent here keeps its lineage.
     pub followed: Vec<bool>,
+    /// By pc: where the arms of a branch meet, if nothing in them matters.
+    pub skips: Vec<Option<Pc>>,
     pub contests: Vec<Contest>,
     pub write_backs: Vec<WriteBack>,
     /// By body: the monitor needs its statements.
@@ -131,6 +136,39 @@ impl<'c> Slice<'c> {
         blame: Blame,
         extent: Extent,
     ) -> Self {
+        let all = code.wiring.of_input.iter().flatten().copied();
+        let also = if extent == Extent::Whole { all.collect() } else { Vec::new() };
+        Self::with(code, goal, bounds, assumptions, blame, extent == Extent::Reduced, &also)
+    }
+
+    /// Takes each step of this slice's handlers just as the whole model does, but costs no more in a larger model.
+    pub fn unreduced(&self) -> Self {
+        let wiring = &self.code.wiring;
+        let reached = |&id: &HandlerId| {
+            let calls = self.code.handlers[id].calls().flat_map(|(_, call)| wiring.consumers(call.effect));
+            calls.chain(&wiring.ports[wiring.port_of[id]].consumers).copied().chain([id])
+        };
+        let also = self.members.iter().flat_map(reached).collect_vec();
+        Self::with(
+            self.code,
+            self.goal,
+            self.bounds,
+            self.assumptions.clone(),
+            self.blame.clone(),
+            false,
+            &also,
+        )
+    }
+
+    fn with(
+        code: &'c Code<'c>,
+        goal: &'c Goal,
+        bounds: Bounds,
+        assumptions: Assumptions,
+        blame: Blame,
+        reduced: bool,
+        also: &[HandlerId],
+    ) -> Self {
         let objects = FixedBitSet::with_capacity(code.model.objects.len());
         let mut slice = Self {
             code,
@@ -140,7 +178,7 @@ impl<'c> Slice<'c> {
             bounds,
             assumptions,
             blame,
-            reduced: extent == Extent::Reduced,
+            reduced,
             narrow: false,
             situation_seen: false,
             class_width: 0,
@@ -158,14 +196,23 @@ impl<'c> Slice<'c> {
             slice.parts[id].subject = true;
         }
         goal.watch(&mut slice, &subjects);
-        if extent == Extent::Whole {
-            code.wiring.of_input.iter().flatten().for_each(|&handler| slice.include(handler));
-        }
+        also.iter().for_each(|&handler| slice.include(handler));
         slice.close();
         slice.members.sort_by_key(|&handler| (code.wiring.depth[handler], handler));
         slice.settle_extent();
         slice.find_sources();
+        slice.find_ways_to(subjects);
         slice
+    }
+
+    fn find_ways_to(&mut self, mut subjects: Vec<HandlerId>) {
+        while let Some(id) = subjects.pop() {
+            let port = &self.code.wiring.ports[self.code.wiring.port_of[id]];
+            if !self.parts[id].leads_to_subject {
+                port.consumers.iter().chain([&id]).for_each(|&each| self.parts[each].leads_to_subject = true);
+                subjects.extend(&port.producers);
+            }
+        }
     }
 
     pub fn blames(&self, culprit: Owner) -> bool {
@@ -258,6 +305,7 @@ impl<'c> Slice<'c> {
         }
         part.watched = vec![false; handler.code.len()];
         part.followed = part.watched.clone();
+        part.skips = vec![None; handler.code.len()];
         part.logged = vec![false; handler.bodies.len()];
         part.keyed = part.logged.clone();
         part.hollow = part.logged.clone();

@@ -14,9 +14,13 @@ impl<'c> Slice<'c> {
             |slice: &Self| (slice.members.len(), slice.live.count_ones(..), slice.objects.count_ones(..));
         loop {
             let before = size(self);
-            for at in 0..self.members.len() {
-                self.need_for_handler(self.members[at]);
+            // Needs spread along chains of handlers, which can be listed in either direction.
+            let mut at = 0;
+            while let Some(&id) = self.members.get(at) {
+                self.need_for_handler(id);
+                at += 1;
             }
+            (0..at).rev().for_each(|at| self.need_for_handler(self.members[at]));
             if size(self) == before {
                 return;
             }
@@ -74,8 +78,9 @@ impl<'c> Slice<'c> {
         for call in handler.calls_at(pc) {
             self.need_for_call(handler, call);
         }
+        self.parts[id].skips[pc] = self.end_if_moot(id, pc);
         match &handler.code[pc].op {
-            Op::Branch { test, .. } => {
+            Op::Branch { test, .. } if self.parts[id].skips[pc].is_none() => {
                 self.need(test.leaves());
                 if test.has_unspecified() {
                     self.need_payload(handler);
@@ -204,7 +209,7 @@ impl<'c> Slice<'c> {
             || self.parts[id].watched[body.commit]
             || exported.into_iter().any(|var| self.is_live(var))
             || delivers.into_iter().any(|&consumer| self.parts[consumer].included)
-            || self.members.iter().any(|&other| {
+            || code.handlers_in(code.model[body.id].operation).any(|other| {
                 code.handlers[other]
                     .bodies
                     .iter()

@@ -131,6 +131,10 @@ impl Stepper<'_> {
                     let result = self.register(self.me, *result);
                     self.terms.parts(result)[0].index()
                 }
+                Op::Branch { .. } if let Some(end) = part.skips[pc] => {
+                    pc = end;
+                    continue;
+                }
                 Op::Branch { test, .. } => usize::from(!self.condition(pc, test)?),
                 _ => break,
             };

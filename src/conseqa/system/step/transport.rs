@@ -75,20 +75,20 @@ impl Stepper<'_> {
 
     /// Finishes a state: drops the jobs that are over, and whatever is gone.
     pub fn tidy(&mut self) {
-        for at in 0..self.world.jobs.len() {
-            let job = self.world.jobs[at];
+        // A replay keeps them, to say why they cannot start.
+        for at in 0..if self.world.clock == 0 { self.world.jobs.len() } else { 0 } {
+            let job = &self.world.jobs[at];
             let in_use = self
                 .world
                 .attempts
                 .iter()
                 .any(|attempt| attempt.job() == at && !attempt.flags.has(Flags::GONE));
-            if in_use || job.flags.has(Flags::GONE) || self.may_start(&self.world, &job) {
+            if in_use || job.flags.has(Flags::GONE) || self.may_start(&self.world, job) {
                 continue;
             }
-            let awaited = matches!(self.code.repeat(&job), Allowed::Yes(_)) || self.slice.touches.deliveries;
-            let blocks = !job.queue.is_none() && awaited;
-            // A replay keeps the job, to say why it cannot start.
-            if !blocks && self.world.clock == 0 {
+            let awaited =
+                || matches!(self.code.repeat(job), Allowed::Yes(_)) || self.slice.touches.deliveries;
+            if job.queue.is_none() || !awaited() {
                 self.drop_job(at);
             }
         }
