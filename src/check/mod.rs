@@ -61,6 +61,7 @@ pub fn check_observed(
         }
         News::Disproven(finding) => observer(Progress::Found(&finding)),
         News::Over(job, conclusion) => {
+            let conclusion = *conclusion;
             open = open.saturating_sub(conclusion.findings.len() + conclusion.unlisted.len());
             for finding in conclusion.findings {
                 let Some(&place) = places.get(&finding.id) else { continue };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use crossbeam::channel::{RecvTimeoutError, unbounded};
@@ -18,9 +18,12 @@ const MANY_JOBS: usize = 128;
 /// Among so many, a job goes on at once while its searches are this small, which saves making that again.
 const SMALL_SEARCH: u64 = 1000;
 
+/// Idle threads of a pool look for work at each other, so far too many would keep the cores from the search.
+const THREADS_PER_CORE: usize = 4;
+
 pub enum News {
     /// With the job's index.
-    Over(usize, Conclusion),
+    Over(usize, Box<Conclusion>),
     Disproven(Box<Finding>),
     Busy {
         name: String,
@@ -43,9 +46,12 @@ pub fn run(jobs: Vec<AnyJob<'_>>, settings: &Settings, mut hear: impl FnMut(News
     if jobs.is_empty() {
         return Ok(());
     }
-    let pool = ThreadPoolBuilder::new().num_threads(settings.threads.max(1)).build().map_err(|error| {
-        CheckError::Usage(format!("cannot start {} threads ({error}); lower --threads", settings.threads))
-    })?;
+    let threads = settings.threads.clamp(1, THREADS_PER_CORE * Settings::default().threads);
+    let pool = |threads| ThreadPoolBuilder::new().num_threads(threads).build();
+    let pool = pool(threads)
+        .or_else(|_| pool(1))
+        .map_err(|error| CheckError::Usage(format!("cannot start a thread: {error}")))?;
+    let (threads, open) = (pool.current_num_threads(), &AtomicUsize::new(jobs.len()));
     let mut board = Board::default();
     jobs.into_iter().enumerate().for_each(|(index, job)| board.put(index, job));
     let board = Mutex::new(board);
@@ -56,11 +62,12 @@ pub fn run(jobs: Vec<AnyJob<'_>>, settings: &Settings, mut hear: impl FnMut(News
         scope.spawn_broadcast(move |_, _| {
             let mut unfinished = None;
             loop {
-                let Some((index, mut job, waiting)) = lock().exchange(unfinished.take()) else { return };
+                let Some((index, mut job)) = lock().exchange(unfinished.take()) else { return };
                 // Stateright starts threads of its own.
-                let rivals = if settings.engine == Engine::Stateright { waiting + 1 } else { 1 };
+                let rivals =
+                    if settings.engine == Engine::Stateright { open.load(Ordering::Relaxed) } else { 1 };
                 let mut share = settings.clone();
-                share.threads = settings.threads.div_ceil(rivals);
+                share.threads = threads.div_ceil(rivals);
                 let advanced = job.advance(&share);
                 if advanced.is_ok() && !job.is_over() {
                     if let Some(finding) = job.early_disproof() {
@@ -70,8 +77,9 @@ pub fn run(jobs: Vec<AnyJob<'_>>, settings: &Settings, mut hear: impl FnMut(News
                     unfinished = Some((index, job));
                     continue;
                 }
+                open.fetch_sub(1, Ordering::Relaxed);
                 let concluded = advanced.and_then(|()| job.conclude());
-                if sender.send(concluded.map(|conclusion| News::Over(index, conclusion))).is_err() {
+                if sender.send(concluded.map(|conclusion| News::Over(index, Box::new(conclusion)))).is_err() {
                     return;
                 }
             }
@@ -95,13 +103,12 @@ impl<'c> Board<'c> {
         self.waiting.insert((job.is_deepening(), job.cost(), index), job);
     }
 
-    /// Takes back a job that is not over, and gives out the one whose next search looks smallest, with
-    /// the number of those that still wait.
-    fn exchange(&mut self, unfinished: Option<(usize, AnyJob<'c>)>) -> Option<(usize, AnyJob<'c>, usize)> {
+    /// Takes back a job that is not over, and gives out the one whose next search looks smallest.
+    fn exchange(&mut self, unfinished: Option<(usize, AnyJob<'c>)>) -> Option<(usize, AnyJob<'c>)> {
         if let Some((index, mut job)) = unfinished {
             if self.waiting.len() > MANY_JOBS {
                 if job.cost() < SMALL_SEARCH && !job.is_deepening() {
-                    return Some((index, job, self.waiting.len()));
+                    return Some((index, job));
                 }
                 job.shrink();
             }
@@ -109,6 +116,6 @@ impl<'c> Board<'c> {
         }
         let ((.., index), job) = self.waiting.pop_first()?;
         job.name().clone_into(&mut self.latest);
-        Some((index, job, self.waiting.len()))
+        Some((index, job))
     }
 }

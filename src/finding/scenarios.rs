@@ -41,6 +41,9 @@ pub struct Unreached {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scenarios {
+    /// How many the sketch has, and the places of those that this run was dealt.
+    pub count: usize,
+    pub dealt: Vec<usize>,
     /// By pass, and then by place.
     pub searches: Vec<ScenarioSearch>,
     /// Only whole searches can say.
@@ -48,6 +51,10 @@ pub struct Scenarios {
 }
 
 impl Scenarios {
+    pub fn is_part(&self) -> bool {
+        (0..self.count).any(|place| !self.dealt.contains(&place))
+    }
+
     /// Of several searches of one scenario, that which got furthest counts, with all that the others came upon.
     pub fn join(shards: Vec<Self>) -> Self {
         let unreached = shards.iter().map(|shard| shard.unreached.clone()).reduce(|one, other| {
@@ -56,6 +63,8 @@ impl Scenarios {
             one.handlers.retain(|note| other.handlers.contains(note));
             Some(one)
         });
+        let count = shards.iter().map(|shard| shard.count).max().unwrap_or(0);
+        let dealt = shards.iter().flat_map(|shard| &shard.dealt).copied().collect();
         let furthest_first = |search: &ScenarioSearch| {
             (search.pass, search.place, search.gap.map(|(_, faults)| std::cmp::Reverse(faults)))
         };
@@ -70,7 +79,7 @@ impl Scenarios {
             }
             is_same
         });
-        Self { searches, unreached: unreached.flatten() }
+        Self { count, dealt, searches, unreached: unreached.flatten() }
     }
 
     /// `bounds` are those that were asked for. It gives `None` for a hazard of which there is nothing to say.
@@ -78,7 +87,7 @@ impl Scenarios {
         let all = self.searches.iter().filter(|search| search.claims.contains(&claim.id)).collect_vec();
         let asked = all.iter().copied().filter(|search| search.pass == 0).collect_vec();
         let Finding { id, subject, summary, location, key, .. } = claim.clone();
-        let states = all.iter().map(|search| search.states).sum();
+        let states = all.iter().map(|search| search.states).fold(0, u64::saturating_add);
         let mut finding = Finding { key, states, ..Finding::blank(id, subject, summary, location) };
         let gap = asked.iter().filter_map(|search| search.gap).min_by_key(|&(_, faults)| faults);
         add_traces(&mut finding, &all, gap);

@@ -63,7 +63,9 @@ impl Earlier {
     }
 
     pub fn is_better_than(&self, now: Outcome) -> bool {
+        // A search that did not finish never showed that there is nothing to find.
         self.outcome.unwrap_or(Outcome::Conditional) < now
+            || (self.outcome, now) == (Some(Outcome::Incomplete), Outcome::Vacuous)
     }
 
     /// One that names no culprit knows a trace only while it `is_alone`.

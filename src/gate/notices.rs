@@ -7,8 +7,13 @@ use super::waivers::Waiver;
 use super::{Gate, Judgement, Notice, NoticeKind, Ruling};
 use crate::finding::Outcome;
 use crate::finding::run::{Run, Setup};
+use crate::finding::scenarios::Scenarios;
 
 pub fn collect(gate: &Gate, run: &Run, judgement: &Judgement) -> Vec<Notice> {
+    // What is fixed in some scenarios may not be in the others.
+    if run.findings.scenarios.as_ref().is_some_and(Scenarios::is_part) {
+        return Vec::new();
+    }
     let mut notices =
         gate.baseline.as_ref().map_or_else(Vec::new, |baseline| changes(baseline, run, judgement));
     for waiver in gate.waivers.iter().filter(|waiver| !waiver.in_ledger) {

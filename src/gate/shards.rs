@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::finding::run::Run;
 use crate::finding::scenarios::{Scenarios, Unreached};
 use crate::finding::trace::Bounds;
-use crate::finding::{ClaimId, Outcome};
+use crate::finding::{ClaimId, Finding, Outcome};
 
 /// Each run comes with the name of its file, for errors.
 pub fn merge(mut shards: Vec<(String, Run)>) -> Result<Run, String> {
@@ -28,9 +28,13 @@ pub fn merge(mut shards: Vec<(String, Run)>) -> Result<Run, String> {
         all().flat_map(|findings| &findings.results).sorted_by_key(|finding| order.get(&finding.id));
     if let Some(searched) = all().map(|findings| findings.scenarios.clone()).collect() {
         let scenarios = Scenarios::join(searched);
-        let claims = results.unique_by(|finding| &finding.id);
+        if scenarios.is_part() {
+            return Err("the shards leave out a scenario; make them again".into());
+        }
+        let claims = results.clone().unique_by(|finding| &finding.id);
         merged.findings.results =
             claims.filter_map(|claim| scenarios.decide(claim, first.findings.bounds)).collect();
+        require_no_loss(results, &merged)?;
         let Unreached { lines, handlers } = scenarios.unreached.unwrap_or_default();
         (merged.findings.unreached, merged.findings.notes, merged.findings.scenarios) =
             (lines, handlers, None);
@@ -79,6 +83,17 @@ fn require_each_once(shards: &[(String, Run)]) -> Result<(), String> {
         missing if missing.is_empty() => Ok(()),
         missing => Err(format!("missing shard {missing}")),
     }
+}
+
+/// A shard of a sketch lists its results beside its searches, and a damaged one may not agree with itself.
+fn require_no_loss<'a>(mut results: impl Iterator<Item = &'a Finding>, merged: &Run) -> Result<(), String> {
+    let is_lost = |part: &&Finding| {
+        let whole = merged.findings.results.iter().find(|whole| whole.id == part.id);
+        !part.traces.is_empty() && whole.is_none_or(|whole| whole.traces.is_empty())
+    };
+    results
+        .find(is_lost)
+        .map_or(Ok(()), |part| Err(format!("a shard is damaged: its searches lack the trace of {}", part.id)))
 }
 
 fn require_all_results(merged: &Run) -> Result<(), String> {

@@ -40,10 +40,15 @@ pub fn conclude(
     let searches = passes.iter().enumerate().flat_map(|(number, pass)| {
         pass.surveys.iter().map(move |survey| summary(sketch, survey, number, pass.bounds))
     });
-    let is_whole = passes[0].is_whole() && passes[0].surveys.len() == sketch.scenarios_of(shard).len();
-    let scenarios =
-        Scenarios { searches: searches.collect(), unreached: is_whole.then(|| unreached(sketch, coverage)) };
-    let is_part = sketch.scenarios_of(shard).len() < sketch.scenarios().count();
+    let own = sketch.scenarios_of(shard);
+    let is_whole = passes[0].is_whole() && passes[0].surveys.len() == own.len();
+    let scenarios = Scenarios {
+        count: sketch.scenarios().count(),
+        dealt: sketch.scenarios().positions(|id| own.contains(&id)).collect(),
+        searches: searches.collect(),
+        unreached: is_whole.then(|| unreached(sketch, coverage)),
+    };
+    let is_part = scenarios.is_part();
     let mut conclusion = Conclusion::default();
     for claim in claims.iter().map(|claim| claim.undecided(sketch)) {
         match scenarios.decide(&claim, passes[0].bounds) {
@@ -70,7 +75,7 @@ pub fn conclude(
         let Unreached { lines, handlers } = scenarios.unreached.clone().unwrap_or_default();
         (conclusion.unreached, conclusion.notes) = (lines, handlers);
     } else {
-        let names = sketch.scenarios_of(shard).into_iter().map(|id| &sketch.function(id).name).join(", ");
+        let names = own.iter().map(|&id| &sketch.function(id).name).join(", ");
         let message = format!(
             "This shard searches only {names}. `disproof merge` gives the outcomes over all scenarios."
         );

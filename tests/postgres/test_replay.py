@@ -77,6 +77,10 @@ class Replay(unittest.TestCase):
         [result] = results(disproof(*command, "--json"))
         self.assertEqual((result["result"], result["choice"], result["step"]), ("free_choice", "row_order", 3))
 
+    def test_the_row_at_which_an_insert_fails_is_a_free_choice(self):
+        run = disproof(*self.traced("gaps"), "--json", "--postgres", URL)
+        self.assertEqual({result.get("choice") for result in results(run)}, {None, "serialization_failure"})
+
     def test_a_server_that_contradicts_the_trace_is_our_fault(self):
         # Under this setting `= null` is true of a null, which no sketch can know.
         edit = (

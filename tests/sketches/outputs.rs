@@ -131,6 +131,25 @@ def sold_out():
         let files: String = (1..=count).map(|index| format!(" {index}.json")).collect();
         assert_eq!(here.run_line(&format!("merge --json{files}")).exits(1).stdout, whole.stdout);
     }
+    here.write("whole.json", &whole.stdout);
+    here.run_line("check sketch.py --shard 1/3 --baseline whole.json").never_says("fixed");
+    for (key, complaint) in [("searches", "a shard is damaged"), ("dealt", "leave out a scenario")] {
+        for index in 1..=2 {
+            let mut shard = here.run_line(&format!("check sketch.py --json --shard {index}/2")).json();
+            shard["scenarios"][key].as_array_mut().unwrap().retain(|_| index == 1);
+            here.write(&format!("{index}.json"), shard.to_string());
+        }
+        here.run_line("merge 1.json 2.json").exits(2).complains(complaint);
+    }
+}
+
+#[test]
+fn a_baseline_that_did_not_finish_does_not_excuse_a_vacuous_claim() {
+    let (here, body) = (Scratch::new(), format!("{SHOP}@sometimes\ndef never():\n    assert False\n"));
+    here.write("cut.json", check(&here, &body, "--only oblig.never --json --max-states 1").stdout);
+    check(&here, &body.replace("< 0", "< -9"), "--baseline cut.json")
+        .exits(1)
+        .says("incomplete in the baseline");
 }
 
 #[test]

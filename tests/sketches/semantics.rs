@@ -118,3 +118,12 @@ fn the_total_of_faults_is_a_bound_and_deepening_passes_it() {
     assert_eq!(verdicts_of(body, "--faults 1"), ["oblig.work.assert clean"]);
     assert_eq!(verdicts_of(&body.replace("< 3", "< 5"), "--deepen"), ["oblig.work.assert disproven 4"]);
 }
+
+#[test]
+fn a_deadlock_behind_a_stranded_waiter_is_found() {
+    let sketch = std::fs::read_to_string(crate::support::repo("fixtures/postgres/stranded.py")).unwrap();
+    for flags in ["", "--no-reduce"] {
+        let verdicts = verdicts_of(&sketch, flags);
+        assert!(verdicts.contains(&"hazard.error.holder disproven 0".to_owned()), "{verdicts:?}");
+    }
+}

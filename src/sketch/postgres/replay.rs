@@ -9,7 +9,7 @@ use super::Trouble;
 use super::compare::{Likeness, compare};
 use super::connect::reason;
 use super::definitions::Need;
-use super::freedom::{Freedom, picks_by_order};
+use super::freedom::{Freedom, picks_by_order, takes_numbers};
 use super::literals;
 use super::schedule::{Action, Answer, DEADLOCK, Ending, OBSERVER, Schedule, SessionId, Victim, set_clock};
 use super::scratch::Scratch;
@@ -260,9 +260,19 @@ impl Run<'_> {
         let choices = [
             (self.is_race, Freedom::WaiterOrder),
             (by_order, Freedom::RowOrder),
+            (self.may_have_other_numbers(), Freedom::SerializationFailure),
             (is_renumbered, Freedom::ClockReadings),
         ];
         choices.into_iter().find_map(|(is_open, freedom)| is_open.then_some(freedom))
+    }
+
+    /// A statement may fail at any of its rows, and keeps the numbers that it drew until then.
+    fn may_have_other_numbers(&self) -> bool {
+        self.schedule.turns[..self.turn].iter().any(|turn| {
+            let Action::Run(index, _) = turn.action else { return false };
+            let statement = &self.schedule.statements[index];
+            statement.fails_by_choice && takes_numbers(&statement.text)
+        })
     }
 
     fn differs(
@@ -336,6 +346,7 @@ impl Run<'_> {
                 });
             }
             (Likeness::Other, _) if picks_by_order(&text) => Some(Freedom::RowOrder),
+            _ if self.may_have_other_numbers() => Some(Freedom::SerializationFailure),
             _ => self.schedule.renumbered_at.map(|_| Freedom::ClockReadings),
         };
         Err(self.differs(session, &text, &expected, &answer, freedom))

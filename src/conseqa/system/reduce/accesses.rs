@@ -162,7 +162,6 @@ impl<'a> Accesses<'a> {
         while let Some(pc) = pending.pop_first() {
             let op = &handler.code[pc].op;
             pending.extend(op.arms());
-            pending.extend(self.part.skips[pc]);
             if self.part.watched[pc] && !op.arms().is_empty() {
                 self.watch(&mut touch.now);
             }

@@ -20,7 +20,10 @@ impl Slice<'_> {
             let behind = paths.pop_first().filter(|&behind| self.is_inert(id, behind))?;
             paths.extend(handler.successors(behind));
         }
-        paths.pop_first()
+        // A decision belongs to the step before it, which would be one that was skipped.
+        paths
+            .pop_first()
+            .filter(|&end| handler.code[end].op.arms().is_empty() || self.parts[id].skips[end].is_some())
     }
 
     /// It cannot fail, wait or choose, and changes nothing in the slice.

@@ -62,11 +62,12 @@ impl Run<'_> {
         self.environment.hear_of(Wanted(Request::Row(request.clone())));
         if self.others.iter().any(|other| request.is_blocked_by(other)) {
             let table = self.catalog.tables[row.table].bare_name();
+            let is_later = || !self.others.iter().any(|other| request.is_blocked_on_own_version(other));
             return match patience {
-                // Whether it meets the commit or the lock first depends on the ids of their transactions.
+                // It may first meet the commit, or a lock of its own. That depends on the ids of the transactions.
                 Patience::Wait
                     if stance == Stance::Doomed
-                        && self.granted == Some(&Request::Nothing)
+                        && (self.granted == Some(&Request::Nothing) || !request.queues && is_later())
                         && self.environment.fails_harmlessly() =>
                 {
                     concurrent_update()
@@ -108,7 +109,7 @@ impl Run<'_> {
         let place = (row.table, position);
         let holds_version = self.session.work.locks_version(place, row.behind);
         let is_contended =
-            !holds_version && self.others.iter().any(|other| other.work.locks_version(place, row.behind));
+            holds_version || self.others.iter().any(|other| other.work.locks_version(place, row.behind));
         let has_next_version = row.age != Age::Current
             || self.others.iter().any(|other| other.work.changes.contains_key(&place));
         let mut request = RowRequest {

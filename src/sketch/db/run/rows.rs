@@ -5,7 +5,7 @@ use crate::sketch::db::catalog::bit;
 use crate::sketch::db::database::Tuple;
 use crate::sketch::db::error::{Outcome, Stop, UNIQUE_VIOLATION, past_limit, raise};
 use crate::sketch::db::scalar::{RowContext, evaluate};
-use crate::sketch::db::transaction::{Key, Request, RowId, RowLock, Version};
+use crate::sketch::db::transaction::{Key, Request, RowId, RowLock, Version, Work};
 use crate::sketch::db::{Wanted, limits};
 use crate::sketch::value::Value;
 
@@ -149,9 +149,14 @@ impl Run<'_> {
             indexes.map(|index| self.key(table, index, &old.values)).collect::<Outcome<_>>()?;
         let was_own = self.test_once(|run| {
             run.note_write(table);
+            // A savepoint has an id of its own, so its update does not take on a lock from outside it.
+            let is_locked_outside = |outside: &Work| {
+                matches!(old.id, RowId::Stored(at) if outside.locks.get(&(table, at)) == Some(&RowLock::Update))
+            };
+            let own_lock = run.session.savepoints.last().is_some_and(is_locked_outside).then(|| run.lock_to_write(old, new));
             let work = &mut run.session.work;
             let was_own = work.written(table, old.id).is_some();
-            work.replace(table, old.id, new.cloned());
+            work.replace_under(table, old.id, new.cloned(), own_lock);
             for key in old_keys.iter().flatten() {
                 work.hold_key(key.clone());
             }

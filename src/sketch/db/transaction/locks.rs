@@ -185,6 +185,7 @@ fn earlier_waiters(sessions: &[&Session], me: usize) -> Vec<usize> {
             // Each version of a row has a queue of its own.
             (Request::Row(theirs), Request::Row(mine)) => {
                 let stays = theirs.stance == Stance::Doomed
+                    || sessions[other].stranded_by.is_some()
                     || theirs.locks_next && theirs.behind == Updates::ONE
                     || blockers.iter().any(|&holder| theirs.is_blocked_on_own_version(sessions[holder]));
                 goes_first || is_earlier && !passes && theirs.behind == mine.behind && stays

@@ -98,10 +98,25 @@ impl Work {
 
     /// Replaces or deletes a row that it has locked or inserted.
     pub fn replace(&mut self, table: usize, id: RowId, values: Option<Tuple>) {
+        self.replace_under(table, id, values, None);
+    }
+
+    /// With `own_lock`, a stronger lock of the transaction counts only for its first change of the row.
+    pub fn replace_under(
+        &mut self,
+        table: usize,
+        id: RowId,
+        values: Option<Tuple>,
+        own_lock: Option<RowLock>,
+    ) {
         match id {
             RowId::Stored(position) => {
-                let rekeys = self.locks[&(table, position)] == RowLock::Update;
-                let earlier = self.changes.get(&(table, position)).map(|change| change.first_rekeys);
+                let earlier = self.changes.get(&(table, position));
+                let rekeys = match (earlier, own_lock) {
+                    (Some(earlier), Some(lock)) => earlier.rekeys || lock == RowLock::Update,
+                    _ => self.locks[&(table, position)] == RowLock::Update,
+                };
+                let earlier = earlier.map(|change| change.first_rekeys);
                 let (first_rekeys, is_repeated) = (earlier.unwrap_or(rekeys), earlier.is_some());
                 self.changes.insert((table, position), Change { values, rekeys, first_rekeys, is_repeated });
             }

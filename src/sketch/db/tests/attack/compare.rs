@@ -13,6 +13,8 @@ use crate::sketch::db::types::Type;
 use crate::sketch::db::{Level, Parameter, PlanId, Schema};
 use crate::sketch::value::Value;
 
+const BEHIND_A_WAITER: &str = "a statement that PostgreSQL puts behind a waiter";
+
 type Answers = BTreeMap<usize, Seen>;
 
 /// What has been met, by name.
@@ -190,14 +192,21 @@ impl<'a> Comparison<'a> {
         let sql = if let Command::Sql(sql, _) = &step.command { sql.as_str() } else { "" };
         let has_waiter = (0..SESSIONS).any(|other| before.copy.is_waiting(other));
         if sql.contains(" share") && has_waiter && before.copy.has_dead_lock_mark {
-            return Some("a shared lock that queues behind a waiter");
+            return Some(BEHIND_A_WAITER);
+        }
+        let woken = way.script.iter().skip(before.script.len()).filter(|step| step.2 == Command::Resume);
+        if !woken.map(|step| step.0).all_equal()
+            && answers.values().contains(&Seen::Error("40P01".to_owned()))
+        {
+            return Some("a deadlock of waiters that go on at one moment");
         }
         // The check of a foreign key, too, takes the first row that it finds.
         let takes_first = depends_on_plan(sql) || sql.starts_with("insert") || sql.starts_with("update");
-        let mut running =
+        let running =
             (0..SESSIONS).filter(|&it| before.copy.is_waiting(it) || it == step.session && takes_first);
         running
-            .any(|session| before.copy.sees_key_twice(self.schema, session))
+            .cartesian_product([before, way])
+            .any(|(session, way)| way.copy.sees_key_twice(self.schema, session))
             .then_some("a plan that takes the first of two rows with one key")
     }
 
@@ -272,6 +281,9 @@ impl Player for Comparison<'_> {
         }
         if ways.is_empty() {
             let settled = firsts.into_iter().map(|(way, _)| self.settled(way)).collect_vec();
+            if self.real.in_line().into_iter().any(|session| !settled[0].copy.is_waiting(session)) {
+                return Err(Stopped::CutShort(BEHIND_A_WAITER));
+            }
             if let Some(why) = settled.iter().find_map(|way| self.excuse(step, way, &answers)) {
                 return Err(Stopped::CutShort(why));
             }

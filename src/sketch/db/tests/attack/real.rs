@@ -134,6 +134,14 @@ impl Real {
         unsettled.is_empty() && (pids.len() == 1 || look() == blockers)
     }
 
+    /// The busy sessions that wait for their turn at a row, behind another waiter.
+    pub fn in_line(&mut self) -> Vec<usize> {
+        let waiting =
+            self.observer.query("select pid from pg_locks where locktype = 'tuple' and not granted", &[]);
+        let pids: Vec<i32> = waiting.unwrap().iter().map(|row| row.get(0)).collect();
+        self.busy.iter().copied().filter(|&session| pids.contains(&self.connections[session].pid)).collect()
+    }
+
     /// Ends the transactions of these sessions.
     pub fn roll_back(&mut self, mut open: Vec<usize>) {
         while let Some(at) = open.iter().position(|session| !self.busy.contains(session)) {
