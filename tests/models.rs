@@ -53,7 +53,7 @@ fn each_saved_trace_violates_the_flash_sale_and_none_its_twin() {
     let here = Scratch::new();
     let traces: Vec<_> =
         std::fs::read_dir(repo("models/traces")).unwrap().map(|entry| entry.unwrap().path()).collect();
-    assert_eq!(traces.len(), 5);
+    assert_eq!(traces.len(), 6);
     for trace in &traces {
         here.run(&["replay", &repo("models/flash_sale.yaml"), trace.to_str().unwrap()]).exits(1);
     }

@@ -13,9 +13,9 @@ const FLASH_SALE: &str = "models/flash_sale_fixed.yaml";
 /// Reduced searches that find nothing, each with its model and flags.
 const LONG_SEARCHES: [(&str, &str); 4] = [
     (MARKETPLACE, "--only accrue_sale.idempotency"),
-    (MARKETPLACE, "--only reserve_stock.reserve.transaction_serializability"),
-    (MARKETPLACE, "--only track_parcel.scan.transaction_ordering --requests 3"),
-    (MARKETPLACE, "--only refund_payment.result_replay --requests 3"),
+    (MARKETPLACE, "--only warn_low_stock.idempotency --requests 3"),
+    (MARKETPLACE, "--only accrue_sale.accrue.transaction_serializability"),
+    (MARKETPLACE, "--only track_parcel.scan.transaction_ordering --requests 3 --crashes 0"),
 ];
 
 fn check(name: &str, model: impl AsRef<Path>, threads: u32, flags: &str) -> Contender {

@@ -24,11 +24,6 @@ impl OutOfMemory {
     }
 }
 
-/// For a step function that has run out of ids. The search that called it stops for memory.
-pub(crate) fn out_of_memory() -> ! {
-    OutOfMemory.raise()
-}
-
 /// The bytes of the whole process that are in RAM.
 pub(crate) fn resident() -> u64 {
     memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)

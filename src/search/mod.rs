@@ -53,7 +53,7 @@ mod words;
 pub use api::{End, Engine, Searched, Settings, Stop, TransitionSystem};
 pub(crate) use checkpoint::{checkpoint, within_limits};
 pub(crate) use interner::{Interner, Local};
-pub(crate) use memory::{default_memory_limit, out_of_memory, resident};
+pub(crate) use memory::{default_memory_limit, resident};
 pub use state::PackedState;
 
 /// Visits every reachable state of `system`, until one violates its property or a limit is met.

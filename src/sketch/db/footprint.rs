@@ -3,12 +3,36 @@
 use super::catalog::{Catalog, bit};
 use super::scalar::Comparison;
 use super::schema::Tables;
-use super::transaction::{Level, Request, RowLock, Session};
+use super::transaction::{Age, Level, Progress, Request, RowLock, Session, Views, Work};
 use super::tree::{Action, Body, Effect, Expr, Input, Op, Patience, Relation, Rows, Statement};
 
 /// A lock or a unique key that a statement wanted.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Wanted(pub(super) Request);
+
+/// What a session holds and waits for, without its data. That is all that [`Footprint::meets`] and
+/// [`blockers`](super::blockers) look at, and many sessions share it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Grip(Session);
+
+impl Grip {
+    pub fn of(session: &Session) -> Self {
+        let Work { locks, outlived, keys, advisory, changes: _, inserts: _, inherited: _ } =
+            session.work.clone();
+        let waiting = session.waiting.as_deref().map(|(progress, awaited)| {
+            let (arguments, views, journal) = Default::default();
+            Box::new((Progress { arguments, views, journal, ..*progress }, awaited.clone()))
+        });
+        Self(Session {
+            work: Work { locks, outlived, keys, advisory, ..Work::default() },
+            snapshot: session.snapshot.as_ref().map(|_| Views::new()),
+            waiting,
+            strands: session.strands,
+            stranded_by: session.stranded_by,
+            ..Session::begin(session.level)
+        })
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Footprint {
@@ -36,7 +60,8 @@ impl Footprint {
             for (&(table, position), change) in &session.work.changes {
                 self.updated.push((table, position));
                 self.written |= bit(table);
-                self.reordered |= if change.rekeys || change.values.is_none() { bit(table) } else { 0 };
+                self.reordered |=
+                    if change.age > Age::Updated || change.values.is_none() { bit(table) } else { 0 };
             }
             self.reordered |= session.work.inserts.iter().fold(0, |all, &(table, _)| all | bit(table));
             self.written |= self.reordered;

@@ -6,14 +6,17 @@
 //! whole chain, and no state inside a chain need be stored. So each chain is cut short at the first step for which that
 //! can fail. `docs/internals/sketches.md` has the argument.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
 use super::effects::{Pace, UNCHANGED};
-use super::parts::Frame;
+use super::parts::{ActorIds, Frame};
 use super::{Space, Worker};
 use crate::sketch::db::Footprint;
 use crate::sketch::world::{Action, Activity, LONGEST_CHAIN};
+
+const UNKNOWN: u32 = u32::MAX;
 
 /// Where an actor stands, and the step that it takes from there.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,14 +40,14 @@ struct Chain {
 }
 
 /// A step of one chain that waits plainly once the other has taken this many steps.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Wait {
     step: u8,
     holder_steps: u8,
 }
 
 /// What the quiet steps of a *holder* mean for another actor's chain.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Clash {
     /// How many steps the holder may take at once.
     most_steps: u8,
@@ -58,30 +61,34 @@ type Edge = (u8, u8, Wait);
 
 #[derive(Default)]
 pub struct Chains {
-    /// By id.
-    all: Vec<Chain>,
     /// Where each setting is in `by_setting`. What one state needs thus lies together.
     settings: FxHashMap<Setting, usize>,
     by_setting: Vec<Known>,
+    /// Numbers each set of actors that hold locks.
+    holders: FxHashMap<ActorIds, u32>,
     shapes: FxHashMap<SmallVec<[u32; 16]>, u32>,
     /// By shapes, as far as locks go.
     lock_clashes: FxHashMap<(u32, u32), Clash>,
-    clash_count: usize,
+    clashes: IndexSet<Clash, FxBuildHasher>,
+    /// In entries of a small map.
+    size: usize,
 }
 
 /// The chains of one setting.
 #[derive(Default)]
 struct Known {
+    /// By id.
+    chains: Vec<Chain>,
     ids: FxHashMap<Links, u32>,
-    /// By the actor, where no other holds a lock.
-    unhindered: FxHashMap<u32, u32>,
-    /// By ids, with what the other commits.
-    clashes: FxHashMap<(u32, u32), Clash>,
+    /// By the holders of locks, and the actor.
+    beside: FxHashMap<(u32, u32), u32>,
+    /// By the ids of a holder and another, with what the other commits. Each is an index of `Chains::clashes`.
+    clashes: Vec<Vec<u32>>,
 }
 
 impl Chains {
     pub fn size(&self) -> usize {
-        4 * self.all.len() + self.clash_count
+        self.size + 4 * self.holders.len()
     }
 }
 
@@ -108,43 +115,30 @@ impl Space<'_> {
         if let Some(leads) = self.plain_leads(worker, frame, next_symbols, movers) {
             return leads;
         }
-        let Chains { settings, by_setting, .. } = &mut worker.chains;
-        let setting = *settings.entry((frame.stores_id, next_symbols)).or_insert_with(|| {
-            by_setting.push(Known::default());
-            by_setting.len() - 1
-        });
-        let holds = |at: usize| self.parts.actors.info(frame.actors[at]).status.interest != 0;
-        let holders = (0..frame.actors.len()).filter(|&at| holds(at)).count();
-        let mut chains: SmallVec<[u32; 12]> = SmallVec::new();
-        for &mover in movers {
-            let (first, is_unhindered) = (frame.actors[mover], holders == usize::from(holds(mover)));
-            let known = worker.chains.by_setting[setting].unhindered.get(&first).copied();
-            chains.push(known.filter(|_| is_unhindered).unwrap_or_else(|| {
-                let links = self.links(worker, frame, next_symbols, mover);
-                self.chain_id(worker, setting, links, is_unhindered)
-            }));
-        }
-        // How many of its quiet steps each takes at once.
-        let mut lengths: SmallVec<[u8; 12]> =
-            chains.iter().map(|&id| worker.chains.all[id as usize].links.len() as u8 - 1).collect();
+        let (setting, chains) = self.chains(worker, frame, next_symbols, movers);
+        let mut lengths: SmallVec<[u8; 12]> = SmallVec::new();
         let mut edges: SmallVec<[Edge; 128]> = SmallVec::new();
         for (at, &holder) in chains.iter().enumerate() {
-            if worker.chains.all[holder as usize].is_bare {
-                continue;
+            let Chain { links, is_bare, .. } = &worker.chains.by_setting[setting].chains[holder as usize];
+            // How many of its quiet steps it takes at once.
+            let mut length = links.len() as u8 - 1;
+            let others = if *is_bare { &[] } else { &chains[..] };
+            for (other_at, &other) in others.iter().enumerate().filter(|&(other_at, _)| other_at != at) {
+                let known = worker.chains.by_setting[setting].clashes[holder as usize].get(other as usize);
+                let clash = known.copied().filter(|&clash| clash != UNKNOWN).unwrap_or_else(|| {
+                    self.learn_clash(
+                        worker,
+                        frame,
+                        next_symbols,
+                        setting,
+                        [holder, other].map(|id| id as usize),
+                    )
+                });
+                let Clash { most_steps, waits, .. } = &worker.chains.clashes[clash as usize];
+                length = length.min(*most_steps);
+                waits.iter().for_each(|&wait| edges.push((other_at as u8, at as u8, wait)));
             }
-            for (other_at, &other) in chains.iter().enumerate().filter(|&(other_at, _)| other_at != at) {
-                let mut apply = |clash: &Clash| {
-                    lengths[at] = lengths[at].min(clash.most_steps);
-                    clash.waits.iter().for_each(|&wait| edges.push((other_at as u8, at as u8, wait)));
-                };
-                if worker.chains.by_setting[setting].clashes.get(&(holder, other)).map(&mut apply).is_none() {
-                    let both = [holder, other].map(|id| worker.chains.all[id as usize].clone());
-                    let clash = self.clash(worker, frame, next_symbols, &both[0], &both[1]);
-                    apply(&clash);
-                    worker.chains.by_setting[setting].clashes.insert((holder, other), clash);
-                    worker.chains.clash_count += 1;
-                }
-            }
+            lengths.push(length);
         }
         let waits_now = |&(_, _, wait): &Edge| wait.holder_steps == 0;
         let waiting_now: SmallVec<[Edge; 12]> = edges.iter().copied().filter(waits_now).collect();
@@ -152,7 +146,8 @@ impl Space<'_> {
         for &(_, holder, wait) in edges.iter().filter(|edge| !waits_now(edge)) {
             lengths[usize::from(holder)] = lengths[usize::from(holder)].min(wait.holder_steps - 1);
         }
-        let last = |at: usize| worker.chains.all[chains[at] as usize].links[usize::from(lengths[at])];
+        let known = &worker.chains.by_setting[setting];
+        let last = |at: usize| known.chains[chains[at] as usize].links[usize::from(lengths[at])];
         let paces: SmallVec<[Pace; 12]> =
             (0..chains.len()).map(|at| worker.effects.get(last(at).effect).pace).collect();
         let is_plain = |at: usize| {
@@ -202,18 +197,66 @@ impl Space<'_> {
         }
     }
 
-    fn chain_id(&self, worker: &mut Worker, setting: usize, links: Links, is_unhindered: bool) -> u32 {
-        let (Chains { all, by_setting, shapes, .. }, first) = (&mut worker.chains, links[0].actor);
-        let id = *by_setting[setting].ids.entry(links).or_insert_with_key(|links| {
-            let is_bare = links.len() == 1 && self.parts.actors.info(first).status.interest == 0;
+    /// The setting, and the id of each mover's chain in it.
+    fn chains(
+        &self,
+        worker: &mut Worker,
+        frame: &Frame,
+        next_symbols: [u8; 2],
+        movers: &[usize],
+    ) -> (usize, SmallVec<[u32; 12]>) {
+        let Chains { settings, by_setting, holders, .. } = &mut worker.chains;
+        let setting = *settings.entry((frame.stores_id, next_symbols)).or_insert_with(|| {
+            by_setting.push(Known::default());
+            by_setting.len() - 1
+        });
+        let holds = |&actor: &u32| self.parts.actors.info(actor).status.interest != 0;
+        let next_id = holders.len() as u32;
+        let holders = *holders.entry(frame.actors.iter().copied().filter(holds).collect()).or_insert(next_id);
+        let chain = |&mover: &usize| {
+            let key = (holders, frame.actors[mover]);
+            worker.chains.by_setting[setting].beside.get(&key).copied().unwrap_or_else(|| {
+                let links = self.links(worker, frame, next_symbols, mover);
+                let id = self.chain_id(worker, setting, links);
+                worker.chains.size += 1;
+                *worker.chains.by_setting[setting].beside.entry(key).or_insert(id)
+            })
+        };
+        (setting, movers.iter().map(chain).collect())
+    }
+
+    fn chain_id(&self, worker: &mut Worker, setting: usize, links: Links) -> u32 {
+        let Chains { by_setting, shapes, size, .. } = &mut worker.chains;
+        let Known { chains, ids, clashes, .. } = &mut by_setting[setting];
+        *ids.entry(links).or_insert_with_key(|links| {
+            let is_bare = links.len() == 1 && self.parts.actors.info(links[0].actor).status.interest == 0;
             let key = links.iter().flat_map(|link| [link.actor, worker.effects.get(link.effect).footprint]);
             let next_shape = shapes.len() as u32;
             let shape = *shapes.entry(key.collect()).or_insert(next_shape);
-            all.push(Chain { shape, links: links.clone(), is_bare });
-            all.len() as u32 - 1
-        });
-        by_setting[setting].unhindered.extend(is_unhindered.then_some((first, id)));
-        id
+            chains.push(Chain { shape, links: links.clone(), is_bare });
+            clashes.push(Vec::new());
+            *size += 8;
+            chains.len() as u32 - 1
+        })
+    }
+
+    #[cold]
+    fn learn_clash(
+        &self,
+        worker: &mut Worker,
+        frame: &Frame,
+        next_symbols: [u8; 2],
+        setting: usize,
+        [holder, other]: [usize; 2],
+    ) -> u32 {
+        let both = [holder, other].map(|id| worker.chains.by_setting[setting].chains[id].clone());
+        let clash = self.clash(worker, frame, next_symbols, &both[0], &both[1]);
+        let Chains { by_setting, clashes, size, .. } = &mut worker.chains;
+        let row = &mut by_setting[setting].clashes[holder];
+        *size += (other + 1).saturating_sub(row.len()).div_ceil(4);
+        row.resize(row.len().max(other + 1), UNKNOWN);
+        row[other] = clashes.insert_full(clash).0 as u32;
+        row[other]
     }
 
     fn clash(

@@ -86,6 +86,8 @@ pub struct Effects {
     /// By effect, a bit for each outcome whose lines are counted. One that was only run on trial reaches no line.
     covered: Vec<u64>,
     footprints: IndexSet<Footprint, FxBuildHasher>,
+    /// Whether a footprint meets a grip, by their ids.
+    meetings: FxHashMap<(u32, u32), bool>,
     fault_needs: FxHashMap<(u32, Action), Needs>,
     /// By a storage and some of its tables, the storage with only those.
     projections: FxHashMap<(u32, Tables), u32>,
@@ -111,7 +113,7 @@ impl Effects {
     }
 
     pub fn size(&self) -> usize {
-        self.alone.len() + self.beside.len()
+        self.alone.len() + self.beside.len() + self.meetings.len()
     }
 
     fn node(&self, effect: u32) -> Node {
@@ -184,40 +186,40 @@ impl Space<'_> {
         let (mut company, mut kept_at) = (ActorIds::from_slice(&[actor]), 1_u128 << mover);
         let mut at = 0;
         while let Some(&other) = frame.actors.get(at) {
-            let status = &self.parts.actors.info(other).status;
-            if status.interest & meets != 0 && kept_at >> at & 1 == 0 {
-                let trial = effects.beside.get(&(node.id, other)).copied().unwrap_or_else(|| {
-                    let footprint = effects.footprint(node.effect);
-                    let can_meet = |session| footprint.meets(session);
-                    let is_apart = effects.get(node.effect).pace != Pace::Waits
-                        && Tables::try_from(status.interest & meets).is_ok()
-                        && !self.parts.actors.value(other).sessions().any(can_meet);
-                    let effect = if is_apart {
-                        node.effect
-                    } else {
-                        self.run(
-                            effects,
-                            frame.stores,
-                            next_symbols,
-                            action,
-                            &[&company[..], &[other]].concat(),
-                        )
-                    };
-                    let trial = effects.node(effect);
-                    *effects.beside.entry((node.id, other)).or_insert(trial)
-                });
-                let may_reorder = own.activity == Activity::Waiting && status.activity == Activity::Waiting;
-                if trial.effect != node.effect || may_reorder || status.is_serializable && own.is_serializable
-                {
-                    company.push(other);
-                    kept_at |= 1 << at;
-                    (node, at) = (trial, 0);
-                    continue;
-                }
-            }
+            let (status, bit) = (&self.parts.actors.info(other).status, 1 << at);
             at += 1;
+            if status.interest & meets == 0 || kept_at & bit != 0 {
+                continue;
+            }
+            let is_kept_anyway = own.activity == Activity::Waiting && status.activity == Activity::Waiting
+                || own.is_serializable && status.is_serializable;
+            let is_by_tables = Tables::try_from(status.interest & meets).is_ok();
+            if !is_kept_anyway && is_by_tables && self.is_apart(effects, node.effect, other) {
+                continue;
+            }
+            let trial = effects.beside.get(&(node.id, other)).copied().unwrap_or_else(|| {
+                let actors = [&company[..], &[other]].concat();
+                let effect = self.run(effects, frame.stores, next_symbols, action, &actors);
+                let trial = effects.node(effect);
+                *effects.beside.entry((node.id, other)).or_insert(trial)
+            });
+            if is_kept_anyway || trial.effect != node.effect {
+                company.push(other);
+                kept_at |= bit;
+                (node, at) = (trial, 0);
+            }
         }
         (node.effect, company.len() == 1)
+    }
+
+    /// Whether it is clear without a trial that the sessions of `other` make no difference to an effect.
+    #[inline]
+    fn is_apart(&self, effects: &mut Effects, effect: u32, other: u32) -> bool {
+        let (&Effect { footprint, pace, .. }, actors) = (effects.get(effect), &self.parts.actors);
+        let meets =
+            || actors.value(other).sessions().any(|it| effects.footprints[footprint as usize].meets(it));
+        pace != Pace::Waits
+            && !*effects.meetings.entry((footprint, actors.info(other).grip)).or_insert_with(meets)
     }
 
     /// Takes the action of the first of `actors`, in a world that has only them.

@@ -1,14 +1,13 @@
 //! The successors of a state.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::budget::Spent;
-use super::parts::{ActorIds, Change, Frame};
+use super::parts::{Change, Frame};
 use super::{Space, Worker};
 use crate::search::layered::Expansion;
 use crate::sketch::world::{
-    Action, Activity, Actor, Block, Fault, IdleMove, MOST_ACTORS, Mark, Status, idle_move, ordinary_moves,
-    too_many_actors,
+    Action, Activity, Fault, IdleMove, MOST_ACTORS, Mark, Status, idle_move, ordinary_moves, too_many_actors,
 };
 
 /// An action of the actor at an index of the frame, once its quiet steps have made it `actor`.
@@ -42,7 +41,7 @@ impl Space<'_> {
     pub(super) fn scene(&self, worker: &mut Worker, state: u64) -> Scene {
         let frame = self.frame(state);
         let (statuses, actors) = (self.statuses(&frame), &frame.actors);
-        let block = |waiter: usize, other: usize| self.block(worker, actors, &statuses, waiter, other);
+        let block = |waiter: usize, other: usize| self.block(&mut worker.blocks, actors, waiter, other);
         let (mut moves, mut optional) = (Turns::new(), Turns::new());
         let is_urgent = ordinary_moves(&statuses, block, |mover, action| {
             let list =
@@ -70,35 +69,6 @@ impl Space<'_> {
             list.dedup_by_key(|turn| (actors[turn.mover], turn.actor, turn.action));
         }
         Scene { next_symbols, frame, moves, optional, is_urgent, is_exclusive }
-    }
-
-    /// Only the two matter, unless both wait: which goes first can depend on whom each waits for.
-    fn block(
-        &self,
-        worker: &mut Worker,
-        actors: &[u32],
-        statuses: &[&Status],
-        waiter: usize,
-        other: usize,
-    ) -> Block {
-        let mut ask = |involved: ActorIds, other: usize| {
-            if let Some(blocks) = worker.blocks.get(&involved[..]) {
-                return blocks[other];
-            }
-            let blocks = worker.blocks.entry(involved).or_insert_with_key(|involved| {
-                let actors: Vec<&Actor> = involved.iter().map(|&id| &**self.parts.actors.value(id)).collect();
-                Block::all(self.sketch, &actors, 0).into()
-            });
-            blocks[other]
-        };
-        if other == waiter {
-            return if statuses[waiter].attempts > 1 { ask(smallvec![actors[waiter]], 0) } else { Block::No };
-        }
-        if statuses[other].activity != Activity::Waiting {
-            return ask(smallvec![actors[waiter], actors[other]], 1);
-        }
-        let rest = (0..actors.len()).filter(|&at| at != waiter && at != other && statuses[at].interest != 0);
-        ask([waiter, other].into_iter().chain(rest).map(|at| actors[at]).collect(), 1)
     }
 
     pub(super) fn expand_ordinary(&self, worker: &mut Worker, state: u64, out: &mut Expansion) {

@@ -1,13 +1,15 @@
 //! A scenario as a transition system whose states are single words.
 //!
-//! A state is three ids: of its stores, of the multiset of its actors, and of the faults that it has used. Each part
+//! A state is four ids: of its stores, of two teams of actors, and of the faults that it has used. Each part
 //! is interned once, and what an action does is cached by the ids of the few parts that it needs.
 
+mod blocks;
 mod budget;
 mod chains;
 mod effects;
 mod ends;
 mod expand;
+mod packer;
 mod parts;
 mod pool;
 mod symbols;
@@ -16,19 +18,18 @@ mod verdicts;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustc_hash::FxHashMap;
-
+use self::blocks::Blocks;
 pub use self::budget::{Budgets, Spent};
 use self::chains::Chains;
 use self::effects::Effects;
 pub use self::ends::End;
 use self::ends::Probes;
-use self::parts::{ActorIds, Parts, Remade};
+use self::packer::Locals;
+use self::parts::{Parts, Remade};
 use self::pool::Pool;
 use super::compile::Sketch;
 use super::python::{FunctionId, Mode, Role};
-use super::world::{Block, Mark, Picks, Report, Run, Scenario};
-use crate::search::Local;
+use super::world::{Mark, Picks, Report, Run, Scenario};
 use crate::search::layered::{Expansion, FaultSystem, Importance, MarkId, Moves};
 
 /// A thread's cache of steps starts afresh at this size.
@@ -74,21 +75,20 @@ pub struct Space<'a> {
 
 /// One thread's caches.
 pub struct Worker {
-    local: Local,
+    locals: Locals,
     effects: Effects,
     chains: Chains,
     remade: Remade,
     probes: Probes,
-    /// How each of some actors holds up the first.
-    blocks: FxHashMap<ActorIds, Box<[Block]>>,
+    blocks: Blocks,
     judged: verdicts::Judgements,
 }
 
 impl Worker {
     /// The ids of effects last until the next call.
     fn forget_if_full(&mut self) {
-        if self.effects.size() + self.chains.size() > MOST_CACHED {
-            (self.effects, self.chains) = Default::default();
+        if self.effects.size() + self.chains.size() + self.blocks.size() > MOST_CACHED {
+            (self.effects, self.chains, self.blocks) = Default::default();
         }
     }
 }
@@ -161,7 +161,7 @@ impl FaultSystem for Space<'_> {
 
     fn worker(&self) -> Worker {
         let (effects, chains, remade, probes, blocks, judged) = Default::default();
-        Worker { local: self.parts.local(), effects, chains, remade, probes, blocks, judged }
+        Worker { locals: self.parts.packer.locals(), effects, chains, remade, probes, blocks, judged }
     }
 
     fn expand(&self, worker: &mut Worker, state: u64, moves: Moves, out: &mut Expansion) {

@@ -7,21 +7,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::packer::{Packer, Teams};
 use super::pool::Pool;
 use super::symbols::{MOST_SYMBOLS, Symbols, close_all_gaps};
 use super::{Space, Worker};
-use crate::search::layered::{Expansion, TAG_BITS, TAG_MASK};
-use crate::search::{Interner, Local, out_of_memory};
+use crate::search::layered::{Expansion, TAG_MASK};
+use crate::sketch::db::Grip;
 use crate::sketch::value::HoldsSymbols;
 use crate::sketch::world::{
-    Action, Actor, Cache, Mark, Needs, Passes, Phase, Records, Status, Storage, World,
+    Action, Actor, Cache, Mark, Needs, Passes, Phase, Records, Status, Storage, Work, World,
 };
 
-const STORES_BITS: u32 = 24;
-/// In place of the id of a multiset of actors, which is never this small.
-const HALTED: u32 = 1;
-/// Fills the last word of a multiset.
-const NOBODY: u32 = u32::MAX;
+/// In place of the ids of teams, which are never this small.
+const HALTED: Teams = [1; 2];
 
 pub type ActorIds = SmallVec<[u32; 12]>;
 
@@ -34,7 +32,11 @@ pub struct Parts {
     pub records: Pool<Arc<Records>, Symbols>,
     pub actors: Pool<Arc<Actor>, ActorInfo>,
     pub stores: Pool<Stores, StoresInfo>,
-    multisets: Interner,
+    /// They are dealt to the two teams in turn.
+    works: Pool<Work>,
+    /// Of each attempt of an actor.
+    grips: Pool<Vec<Option<Grip>>>,
+    pub packer: Packer,
     /// Most sketches have none, and then no state need be asked.
     some_actor_has_symbols: AtomicBool,
 }
@@ -43,8 +45,11 @@ pub struct ActorInfo {
     pub status: Status,
     pub step_needs: Needs,
     pub symbols: Symbols,
+    pub grip: u32,
     /// A second one like it adds nothing.
     is_memory: bool,
+    /// Its team.
+    side: usize,
 }
 
 pub struct StoresInfo {
@@ -57,10 +62,12 @@ pub struct StoresInfo {
 pub struct Frame {
     pub stores_id: u32,
     pub stores: Stores,
-    /// Sorted.
+    /// Equal ones stand together.
     pub actors: ActorIds,
     pub tag: u16,
     pub is_halted: bool,
+    /// Those of the state that it comes from. A step seldom changes both.
+    pub teams_before: Teams,
 }
 
 impl Clone for Frame {
@@ -89,20 +96,18 @@ pub struct Remade {
 
 impl Parts {
     pub fn new() -> Self {
-        let (storages, caches, records, actors, stores) = Default::default();
+        let (storages, caches, records, actors, stores, works, grips) = Default::default();
         Self {
             storages,
             caches,
             records,
             actors,
             stores,
-            multisets: Interner::new(),
+            works,
+            grips,
+            packer: Packer::new(),
             some_actor_has_symbols: false.into(),
         }
-    }
-
-    pub fn local(&self) -> Local {
-        self.multisets.local()
     }
 }
 
@@ -124,11 +129,14 @@ impl Space<'_> {
         self.parts.actors.intern(actor, |actor| {
             let symbols = Symbols::of(&**actor);
             self.parts.some_actor_has_symbols.fetch_or(!symbols.is_empty(), Ordering::Relaxed);
+            let grips = actor.attempts().iter().map(|attempt| attempt.session().map(Grip::of)).collect();
             ActorInfo {
+                grip: self.parts.grips.intern(&grips, |_| ()),
                 status: Status::of(self.sketch, &self.scenario, actor),
                 step_needs: Needs::of(self.sketch, actor, Action::Step),
                 symbols,
                 is_memory: actor.phase == Phase::Over,
+                side: self.parts.works.intern(&actor.work, |_| ()) as usize % 2,
             }
         })
     }
@@ -140,32 +148,28 @@ impl Space<'_> {
         }
         *worker.remade.stores.entry(stores).or_insert_with(|| {
             let Parts { storages, caches, records, .. } = &self.parts;
-            let id = self.parts.stores.intern(&stores, |&[storage, cache, record]| StoresInfo {
+            self.parts.stores.intern(&stores, |&[storage, cache, record]| StoresInfo {
                 symbols: *storages.info(storage) | *caches.info(cache) | *records.info(record),
                 is_in_rounds: records.value(record).round_runs > 0,
                 is_replica_stopped: storages.value(storage).replica.is_some(),
-            });
-            if id >> STORES_BITS != 0 {
-                out_of_memory();
-            }
-            id
+            })
         })
     }
 
     #[inline]
     pub(super) fn frame(&self, state: u64) -> Frame {
-        let (stores_id, multiset) =
-            ((state >> TAG_BITS) as u32 % (1 << STORES_BITS), (state >> (TAG_BITS + STORES_BITS)) as u32);
-        let is_halted = multiset == HALTED;
-        let ids: &[u32] =
-            if is_halted { &[] } else { bytemuck::cast_slice(self.parts.multisets.get(multiset)) };
-        let actors = ActorIds::from_slice(ids.strip_suffix(&[NOBODY]).unwrap_or(ids));
+        let (stores_id, teams) = self.parts.packer.unpack(state);
+        let (is_halted, mut actors) = (teams == HALTED, ActorIds::new());
+        for side in (0..2).filter(|_| !is_halted) {
+            actors.extend_from_slice(self.parts.packer.actors(side, teams[side]));
+        }
         Frame {
             stores_id,
             stores: *self.parts.stores.value(stores_id),
             actors,
             tag: (state & TAG_MASK) as u16,
             is_halted,
+            teams_before: teams,
         }
     }
 
@@ -193,19 +197,23 @@ impl Space<'_> {
                 Some(own.gaps_below(symbols)).filter(|gaps| !gaps.is_empty()).map(Change::Close)
             });
         }
-        out.states.push(self.state(worker, frame));
+        out.states.push(self.state(worker, &frame));
     }
 
     #[inline]
-    fn state(&self, worker: &mut Worker, Frame { stores_id, mut actors, tag, is_halted, .. }: Frame) -> u64 {
-        actors.sort_unstable();
-        actors.dedup_by(|next, kept| next == kept && self.parts.actors.info(*kept).is_memory);
-        let mut words: SmallVec<[u64; 6]> =
-            SmallVec::from_elem(bytemuck::cast([NOBODY; 2]), actors.len().div_ceil(2));
-        bytemuck::cast_slice_mut(&mut words)[..actors.len()].copy_from_slice(&actors);
-        let multiset =
-            if is_halted { HALTED } else { self.parts.multisets.intern(&mut worker.local, &words) };
-        (u64::from(multiset) << STORES_BITS | u64::from(stores_id)) << TAG_BITS | u64::from(tag)
+    fn state(&self, worker: &mut Worker, frame: &Frame) -> u64 {
+        let (packer, mut teams) = (&self.parts.packer, HALTED);
+        let mut sides = [ActorIds::new(), ActorIds::new()];
+        frame.actors.iter().for_each(|&actor| sides[self.parts.actors.info(actor).side].push(actor));
+        for (side, actors) in sides.iter_mut().enumerate().filter(|_| !frame.is_halted) {
+            teams[side] = frame.teams_before[side];
+            if frame.teams_before == HALTED || !packer.actors(side, teams[side]).iter().eq(actors.iter()) {
+                actors.sort_unstable();
+                actors.dedup_by(|next, kept| next == kept && self.parts.actors.info(*kept).is_memory);
+                teams[side] = packer.team(&mut worker.locals, side, actors);
+            }
+        }
+        packer.pack(&mut worker.locals, frame.stores_id, teams) | u64::from(frame.tag)
     }
 
     /// `change_for` gives the change to a part with these symbols.
@@ -286,12 +294,13 @@ impl Space<'_> {
             actors,
             tag,
             is_halted: world.is_halted,
+            teams_before: HALTED,
         };
         if self.symbols(&frame).overflows() {
             let why = format!("one state held more than {MOST_SYMBOLS} fresh ids or readings of the clock");
             return out.marks.push(self.mark_id(&Mark::Limit(why)));
         }
-        out.states.push(self.state(worker, frame));
+        out.states.push(self.state(worker, &frame));
     }
 
     /// `None` if the world is past a limit.

@@ -78,8 +78,14 @@ impl Run<'_> {
     /// A parent is looked for in the transaction's snapshot.
     fn has_parent(&mut self, key: &ForeignKey, wanted: &[Value]) -> Outcome<bool> {
         let parents = self.rows_once(|run| {
-            let rows = run.session.view(run.catalog, run.database, key.parent);
-            Ok(rows.into_iter().filter(|row| pick(&row.values, &key.parent_columns) == wanted).collect())
+            let mut rows = run.session.view(run.catalog, run.database, key.parent);
+            rows.retain(|row| pick(&row.values, &key.parent_columns) == wanted);
+            // The snapshot can show a row that has lost the key beside its own. PostgreSQL takes either.
+            if rows.len() > 1 {
+                let fails = run.environment.fails_harmlessly();
+                rows.sort_by_key(|row| run.session.work.written(row.table, row.id).is_some() == fails);
+            }
+            Ok(rows)
         })?;
         self.share_any(parents, &key.parent_columns, wanted)
     }

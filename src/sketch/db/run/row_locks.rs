@@ -44,7 +44,9 @@ impl Run<'_> {
     }
 
     fn take_row_lock(&mut self, row: &Version, mode: RowLock, locker: Locker) -> Outcome<Entry> {
-        let is_stale = row.age >= mode.stale_at();
+        let is_open =
+            row.age == Age::PerhapsRekeyed && mode == RowLock::KeyShare && self.session.snapshot.is_some();
+        let is_stale = row.age >= mode.stale_at() && (!is_open || self.environment.fails_harmlessly());
         let stance = match (self.session.level, locker) {
             (Level::ReadCommitted, Locker::Upsert) => Stance::Restarts,
             (Level::ReadCommitted, _) => Stance::Follows,

@@ -153,10 +153,11 @@ impl Run<'_> {
             let is_locked_outside = |outside: &Work| {
                 matches!(old.id, RowId::Stored(at) if outside.locks.get(&(table, at)) == Some(&RowLock::Update))
             };
-            let own_lock = run.session.savepoints.last().is_some_and(is_locked_outside).then(|| run.lock_to_write(old, new));
+            let is_locked_outside = run.session.savepoints.last().is_some_and(is_locked_outside);
+            let needed = run.lock_to_write(old, new);
             let work = &mut run.session.work;
             let was_own = work.written(table, old.id).is_some();
-            work.replace_under(table, old.id, new.cloned(), own_lock);
+            work.replace_under(table, old.id, new.cloned(), needed, is_locked_outside);
             for key in old_keys.iter().flatten() {
                 work.hold_key(key.clone());
             }

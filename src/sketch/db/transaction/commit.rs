@@ -27,9 +27,7 @@ pub fn publish(catalog: &Catalog, database: &mut Database, work: &Work, others: 
         for (position, row) in new.iter().enumerate() {
             if let RowId::Stored(before) = row.id {
                 let change = work.changes.get(&(table, before));
-                let age = change
-                    .map_or(Age::Current, |change| if change.rekeys { Age::Rekeyed } else { Age::Updated });
-                moves.fates[before] = Some((position, age));
+                moves.fates[before] = Some((position, change.map_or(Age::Current, |change| change.age)));
             }
         }
         database.tables[table] = Arc::new(new.into_iter().map(|row| row.values).collect());
@@ -110,7 +108,7 @@ impl Moves {
                 && let Request::Row(row) = &waiting.1.request
                 && row.table == self.table
                 && self.fates[row.position].is_none_or(|(_, age)| {
-                    row.stance == Stance::Restarts && age == Age::Rekeyed || skips_version(row)
+                    row.stance == Stance::Restarts && age > Age::Updated || skips_version(row)
                 })
             {
                 let leaver =

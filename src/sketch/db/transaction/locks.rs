@@ -24,7 +24,7 @@ impl RowLock {
 
     /// From which age on a version cannot be locked in this way.
     pub fn stale_at(self) -> Age {
-        if self == Self::KeyShare { Age::Rekeyed } else { Age::Updated }
+        if self == Self::KeyShare { Age::PerhapsRekeyed } else { Age::Updated }
     }
 
     pub fn clause(self) -> &'static str {

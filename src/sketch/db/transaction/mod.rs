@@ -50,6 +50,9 @@ pub(super) enum RowId {
 pub(super) enum Age {
     Current,
     Updated,
+    /// One transaction updated it, locked it `for update`, and updated it again. PostgreSQL counts that as a change of
+    /// key or not, by who else has locked the row meanwhile.
+    PerhapsRekeyed,
     /// Updated under the strongest lock, as a change of key is. Only this matters to `for key share`.
     Rekeyed,
 }
@@ -178,6 +181,12 @@ impl Session {
     pub(super) fn is_held_up_by(&self, holder: &Self) -> bool {
         self.awaited().is_some_and(|awaited| awaited.request.is_blocked_by(holder))
             || self.stranded_by.is_some() && self.stranded_by == holder.strands
+    }
+
+    /// Whether both wait for one thing. Only then can a third session decide whether one holds up the other.
+    pub fn is_in_line_with(&self, other: &Self) -> bool {
+        let both = self.awaited().zip(other.awaited());
+        both.is_some_and(|(mine, theirs)| mine.request.is_for_same_thing(&theirs.request))
     }
 
     pub(super) fn awaited(&self) -> Option<&Awaited> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::stranded::Inherited;
-use super::{RowId, RowLock, Updates, Version};
+use super::{Age, RowId, RowLock, Updates, Version};
 use crate::sketch::db::Tables;
 use crate::sketch::db::catalog::{ADVISORY_LOCKS, Catalog, bit};
 use crate::sketch::db::database::Tuple;
@@ -31,9 +31,9 @@ pub struct Work {
 pub struct Change {
     /// `None` if it is deleted.
     pub values: Option<Tuple>,
-    /// It was made under the strongest lock.
-    pub rekeys: bool,
-    /// So was the transaction's first change of the row.
+    /// What its commit makes of the row's older versions.
+    pub age: Age,
+    /// The transaction's first change of the row was made under the strongest lock.
     pub first_rekeys: bool,
     /// It is not the transaction's first change of the row.
     pub is_repeated: bool,
@@ -98,27 +98,31 @@ impl Work {
 
     /// Replaces or deletes a row that it has locked or inserted.
     pub fn replace(&mut self, table: usize, id: RowId, values: Option<Tuple>) {
-        self.replace_under(table, id, values, None);
+        self.replace_under(table, id, values, RowLock::Update, false);
     }
 
-    /// With `own_lock`, a stronger lock of the transaction counts only for its first change of the row.
+    /// `needed` is the lock that this change takes by itself. A stronger one of the transaction counts for its first
+    /// change of the row, and for no other if it is from outside the savepoint.
     pub fn replace_under(
         &mut self,
         table: usize,
         id: RowId,
         values: Option<Tuple>,
-        own_lock: Option<RowLock>,
+        needed: RowLock,
+        is_locked_outside: bool,
     ) {
         match id {
             RowId::Stored(position) => {
                 let earlier = self.changes.get(&(table, position));
-                let rekeys = match (earlier, own_lock) {
-                    (Some(earlier), Some(lock)) => earlier.rekeys || lock == RowLock::Update,
-                    _ => self.locks[&(table, position)] == RowLock::Update,
+                let age = match earlier {
+                    _ if self.locks[&(table, position)] < RowLock::Update => Age::Updated,
+                    Some(earlier) if needed < RowLock::Update && is_locked_outside => earlier.age,
+                    Some(earlier) if needed < RowLock::Update => earlier.age.max(Age::PerhapsRekeyed),
+                    _ => Age::Rekeyed,
                 };
                 let earlier = earlier.map(|change| change.first_rekeys);
-                let (first_rekeys, is_repeated) = (earlier.unwrap_or(rekeys), earlier.is_some());
-                self.changes.insert((table, position), Change { values, rekeys, first_rekeys, is_repeated });
+                let (first_rekeys, is_repeated) = (earlier.unwrap_or(age == Age::Rekeyed), earlier.is_some());
+                self.changes.insert((table, position), Change { values, age, first_rekeys, is_repeated });
             }
             RowId::Own(index) => self.inserts[index].1 = values,
             RowId::Gone => unreachable!("a locked row cannot be gone"),
