@@ -58,7 +58,7 @@ impl Run<'_> {
 
     /// A serialization failure strikes at a row, so the numbers for later rows stay in their sequence.
     fn fail_early(&mut self) -> Outcome<()> {
-        let has_met_rows = self.activity.wrote || !self.views.is_empty();
+        let has_met_rows = self.activity.wrote || !self.views.is_empty() || self.granted.is_some();
         if self.activity.wrote && is_doomed(self.schema, self.database, self.session, self.others)
             || has_met_rows && may_fail(self.session, self.others) && self.environment.fails_harmlessly()
         {
