@@ -171,17 +171,20 @@ impl<'a> Comparison<'a> {
         }
     }
 
+    fn ready_waiters(&self, way: &Way) -> Vec<usize> {
+        let is_ready = |&it: &usize| way.copy.is_waiting(it) && way.copy.blockers(self.schema, it).is_empty();
+        (0..SESSIONS).filter(is_ready).collect()
+    }
+
     fn settled(&self, mut way: Way) -> Way {
-        while let Some(waiter) = (0..SESSIONS)
-            .find(|&waiter| way.copy.is_waiting(waiter) && way.copy.blockers(self.schema, waiter).is_empty())
-        {
+        while let Some(&waiter) = self.ready_waiters(&way).first() {
             way = self.outcomes(&way, waiter, &Command::Resume, None).remove(0).0;
         }
         way
     }
 
     /// Why PostgreSQL may part from `way` at this step, if that is down to its plan or to its order of waiters.
-    fn excuse(&self, step: &Step, way: &Way, answers: &Answers) -> Option<&'static str> {
+    fn excuse(&self, step: &Step, way: &Way, woken: &[usize], answers: &Answers) -> Option<&'static str> {
         let (before, failure) = (&self.ways[0], Seen::Error("40001".to_owned()));
         let fails_alone = |(session, _, _, seen): &(usize, _, _, Seen)| {
             *seen == failure && way.copy.was_doomed[*session] && answers.get(session) != Some(&failure)
@@ -194,8 +197,8 @@ impl<'a> Comparison<'a> {
         if sql.contains(" share") && has_waiter && before.copy.has_dead_lock_mark {
             return Some(BEHIND_A_WAITER);
         }
-        let woken = way.script.iter().skip(before.script.len()).filter(|step| step.2 == Command::Resume);
-        if !woken.map(|step| step.0).all_equal()
+        let resumed = way.script.iter().skip(before.script.len()).filter(|step| step.2 == Command::Resume);
+        if !resumed.map(|step| step.0).chain(woken.iter().copied()).all_equal()
             && answers.values().contains(&Seen::Error("40P01".to_owned()))
         {
             return Some("a deadlock of waiters that go on at one moment");
@@ -280,11 +283,12 @@ impl Player for Comparison<'_> {
             }
         }
         if ways.is_empty() {
+            let woken = self.ready_waiters(&firsts[0].0);
             let settled = firsts.into_iter().map(|(way, _)| self.settled(way)).collect_vec();
             if self.real.in_line().into_iter().any(|session| !settled[0].copy.is_waiting(session)) {
                 return Err(Stopped::CutShort(BEHIND_A_WAITER));
             }
-            if let Some(why) = settled.iter().find_map(|way| self.excuse(step, way, &answers)) {
+            if let Some(why) = settled.iter().find_map(|way| self.excuse(step, way, &woken, &answers)) {
                 return Err(Stopped::CutShort(why));
             }
             return Err(Stopped::Difference {
