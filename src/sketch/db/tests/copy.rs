@@ -221,7 +221,8 @@ impl Copy {
                 && sessions.iter().any(|other| other.work.locks.keys().any(|held| held.0 == row.0))
         });
         // A statement that fails in a savepoint can take such a lock and let it go.
-        self.has_dead_lock_mark |= matches!(seen, Seen::Error(_)) && !sessions[place].work.locks.is_empty();
+        self.has_dead_lock_mark |=
+            matches!(seen, Ok(Seen::Error(_))) && !sessions[place].work.locks.is_empty();
         for (index, session) in present.into_iter().zip(sessions) {
             self.sessions[index] =
                 (index != me || !matches!(command, Command::Commit | Command::Rollback)).then_some(session);
