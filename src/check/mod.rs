@@ -28,7 +28,7 @@ pub enum Progress<'a> {
     /// Sent a few times a second.
     Searching { decided: usize, total: usize, states: u64, id: &'a str },
     /// A disproof, as soon as it is final.
-    Found(&'a Finding),
+    Found(Box<Finding>),
 }
 
 /// Decides every obligation that the options select, and looks for hazards.
@@ -59,14 +59,14 @@ pub fn check_observed(
         News::Busy { name, states } => {
             observer(Progress::Searching { decided: total.saturating_sub(open), total, states, id: &name });
         }
-        News::Disproven(finding) => observer(Progress::Found(&finding)),
+        News::Disproven(finding) => observer(Progress::Found(finding)),
         News::Over(job, conclusion) => {
             let conclusion = *conclusion;
             open = open.saturating_sub(conclusion.findings.len() + conclusion.unlisted.len());
             for finding in conclusion.findings {
                 let Some(&place) = places.get(&finding.id) else { continue };
                 if finding.outcome == Outcome::Disproven {
-                    observer(Progress::Found(&finding));
+                    observer(Progress::Found(Box::new(finding.clone())));
                 }
                 results[place] = finding;
             }

@@ -82,5 +82,11 @@ fn once(args: &Args, interrupt: Arc<AtomicBool>) -> Result<Exit, Failure> {
         Reporter::new(&args.output, &args.gate, Guard::of_model(&setup.model), &setup, &options)?
             .with_model(model);
     let findings = live::check(model, &options, |found| reporter.show_early(found))?;
-    reporter.finish(&Run { setup, findings })
+    let run = Run { setup, findings };
+    let exit = reporter.finish(&run);
+    if !args.watch {
+        // The process is about to end, and long traces take a second to free.
+        std::mem::forget(run);
+    }
+    exit
 }

@@ -1,10 +1,11 @@
 //! Standard output and error. Colour is dropped where it is not wanted, and a closed pipe is no error.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::sync::OnceLock;
 
 use anstream::{AutoStream, ColorChoice};
+use serde::Serialize;
 
 use crate::output::style::{BAD, BOLD, WARN, paint, plain};
 use crate::source::LoadError;
@@ -22,8 +23,19 @@ pub fn print_data(text: &str) {
     send(io::stdout().lock(), text);
 }
 
+/// Prints as it goes, since the text of long traces can take more memory than they do.
+pub fn print_json(value: &impl Serialize) {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    note_loss(serde_json::to_writer_pretty(&mut out, value).map_err(io::Error::from));
+    send(out, "\n");
+}
+
 fn send(mut out: impl Write, text: &str) {
-    if let Err(error) = out.write_all(text.as_bytes()).and_then(|()| out.flush())
+    note_loss(out.write_all(text.as_bytes()).and_then(|()| out.flush()));
+}
+
+fn note_loss(written: io::Result<()>) {
+    if let Err(error) = written
         && error.kind() != ErrorKind::BrokenPipe
     {
         LOST_OUTPUT.get_or_init(|| format!("standard output cannot be written: {error}"));

@@ -70,7 +70,7 @@ pub fn run(args: Args) -> Result<Exit, Failure> {
 
     let diff = fix::diff(original, &plan.sources);
     if args.json {
-        console::print_data(&files::json_text(&plan.json(original)));
+        console::print_json(&plan.json(original));
     } else {
         console::print(&plan.text(original, console::width()));
         if !diff.is_empty() {

@@ -31,7 +31,7 @@ pub fn check(
         let observer = move |progress: Progress<'_>| {
             // The display outlives the check unless it panics, which the scope passes on.
             let _ = sender.send(match progress {
-                Progress::Found(finding) => News::Found(Box::new(finding.clone())),
+                Progress::Found(finding) => News::Found(finding),
                 Progress::Searching { decided, total, states, id } => News::Status(format!(
                     "{decided}/{total} decided, {} states, {}",
                     HumanCount(states),

@@ -110,7 +110,7 @@ fn replay_all(
     }
     let outcomes: Vec<_> = results.iter().map(|(.., result)| result).collect();
     if args.json {
-        console::print_data(&files::json_text(&json!({ "format": 1, "results": entries })));
+        console::print_json(&json!({ "format": 1, "results": entries }));
     } else if !is_text {
         let several = results.len() > 1;
         results

@@ -133,7 +133,7 @@ impl<'a> Reporter<'a> {
         self.failures.extend([recorded, saved].into_iter().filter_map(Result::err));
         self.write_files(run, &judgement);
         if self.flags.json {
-            console::print_data(&json::render(run, &judgement, &self.saved));
+            console::print_json(&json::document(run, &judgement, &self.saved));
         } else if self.flags.printed_formats() == 0 {
             console::print(&self.terminal.ending(run, &judgement, &self.saved));
         }

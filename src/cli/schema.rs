@@ -3,7 +3,6 @@
 use super::{Exit, Failure, console};
 use crate::conseqa::model::NEWEST_DSL;
 use crate::conseqa::read::json_schema;
-use crate::source::files::json_text;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,6 +21,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit, Failure> {
-    console::print_data(&json_text(&json_schema(args.dsl)));
+    console::print_json(&json_schema(args.dsl));
     Ok(Exit::Pass)
 }

@@ -1,5 +1,6 @@
 //! The `--json` output. It holds a whole run, so that `merge` can read it back.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -23,7 +24,7 @@ struct Written<'a> {
     format: u32,
     gate: GateSummary<'a>,
     #[serde(flatten)]
-    stored: Stored,
+    stored: Stored<'a>,
 }
 
 #[derive(Serialize)]
@@ -41,8 +42,8 @@ struct GateFailure<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
-    results: Vec<Entry>,
+struct Stored<'a> {
+    results: Vec<Entry<'a>>,
     version: String,
     bounds: Bounds,
     cutoff: Option<Cutoff>,
@@ -59,7 +60,7 @@ struct Stored {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct Entry<'a> {
     id: ClaimId,
     outcome: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,15 +82,15 @@ struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     finished: Option<Bounds>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    trace: Option<TraceEntry>,
+    trace: Option<TraceEntry<'a>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    traces: Vec<TraceEntry>,
+    traces: Vec<TraceEntry<'a>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     cut_short: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-struct TraceEntry {
+struct TraceEntry<'a> {
     #[serde(default)]
     culprit: String,
     requests: u32,
@@ -102,11 +103,11 @@ struct TraceEntry {
     steps: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<String>,
-    content: Trace,
+    content: Cow<'a, Trace>,
 }
 
-impl TraceEntry {
-    fn new(trace: &Trace, saved: &Saved) -> Self {
+impl<'a> TraceEntry<'a> {
+    fn new(trace: &'a Trace, saved: &Saved) -> Self {
         Self {
             culprit: trace.culprit.clone(),
             requests: trace.bounds.requests,
@@ -116,31 +117,30 @@ impl TraceEntry {
             scenario: trace.scenario.clone(),
             steps: trace.steps.len(),
             file: saved.file_of(trace).map(|path| path.display().to_string()),
-            content: trace.clone(),
+            content: Cow::Borrowed(trace),
         }
     }
 }
 
-impl Entry {
-    fn new(finding: &Finding, ruling: &Ruling, saved: &Saved) -> Self {
+impl<'a> Entry<'a> {
+    fn new(finding: &'a Finding, ruling: &Ruling, saved: &Saved) -> Self {
         let entry = |trace| TraceEntry::new(trace, saved);
         let (trace, traces) = (finding.trace().map(entry), finding.traces.iter().map(entry).collect());
-        let finding = finding.clone();
         Self {
-            id: finding.id,
+            id: finding.id.clone(),
             outcome: finding.outcome,
-            key: finding.key,
-            key_parts: finding.key_parts,
+            key: finding.key.clone(),
+            key_parts: finding.key_parts.clone(),
             states: finding.states,
             gate: ruling.word().to_owned(),
-            summary: finding.summary,
-            subject: finding.subject,
-            location: finding.location,
+            summary: finding.summary.clone(),
+            subject: finding.subject.clone(),
+            location: finding.location.clone(),
             scope: finding.scope,
             remedy: finding.remedy,
-            assumptions: finding.assumptions,
-            obstacles: finding.obstacles,
-            evidence: finding.evidence,
+            assumptions: finding.assumptions.clone(),
+            obstacles: finding.obstacles.clone(),
+            evidence: finding.evidence.clone(),
             finished: finding.finished,
             trace,
             traces,
@@ -165,17 +165,17 @@ impl Entry {
             evidence: self.evidence,
             states: self.states,
             finished: self.finished,
-            traces: traces.into_iter().map(|trace| trace.content).collect(),
+            traces: traces.into_iter().map(|trace| trace.content.into_owned()).collect(),
             cut_short: self.cut_short,
         }
     }
 }
 
-pub fn render(run: &Run, judgement: &Judgement, saved: &Saved) -> String {
+pub fn document<'a>(run: &'a Run, judgement: &'a Judgement, saved: &Saved) -> impl Serialize + 'a {
     let findings = &run.findings;
     let entry = |(finding, ruling)| Entry::new(finding, ruling, saved);
     let failures = judgement.failures(run).into_iter().map(|(id, reason)| GateFailure { id, reason });
-    files::json_text(&Written {
+    Written {
         format: FORMAT,
         gate: GateSummary {
             standing: judgement.standing().words(),
@@ -197,7 +197,7 @@ pub fn render(run: &Run, judgement: &Judgement, saved: &Saved) -> String {
             all_ids: findings.all_ids.clone(),
             run: run.setup.clone(),
         },
-    })
+    }
 }
 
 /// Reads a run back, with the version that wrote it.

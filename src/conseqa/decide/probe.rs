@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use crate::check::{CheckError, Scope, cutoff_of};
 use crate::conseqa::playback::{
-    Manner, Move, Player, choose_open_flags, narrate, place_of, script_of, shrink,
+    Manner, Move, Player, choose_open_flags, narrate, place_of, script_of, shrink, without_terminals,
 };
 use crate::conseqa::system::code::Code;
 use crate::conseqa::system::fact::{Assumptions, Owner};
@@ -110,7 +110,10 @@ impl<'c> Probe<'c> {
         let Slice { code, bounds, .. } = self.slice;
         let (whole, table) = (self.slice.unreduced(), TermTable::new());
         let mut player = Player::new(&whole, &table, budget(scope, bounds));
-        let replayed = player.play(script, Manner::Exact).or_else(|_| player.play(script, Manner::Adaptive));
+        let replayed = without_terminals(script)
+            .map_or(Err(None), |shorter| player.play(&shorter, Manner::Exact))
+            .or_else(|_| player.play(script, Manner::Exact))
+            .or_else(|_| player.play(script, Manner::Adaptive));
         let mut replayed = replayed.map_err(|stray| {
             let why = stray.map_or("it violates nothing".to_owned(), |stray| {
                 format!("step {}: {}", stray.step + 1, stray.reason)

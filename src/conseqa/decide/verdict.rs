@@ -71,7 +71,11 @@ pub fn judge(
             let is_disproof = trace.assumed.is_empty() || options.assume_worst;
             finding.outcome = if is_disproof { Outcome::Disproven } else { Outcome::Conditional };
             finding.finished = None;
-            searched.traces().for_each(|(_, trace)| record(finding, trace.clone()));
+            searched
+                .disproofs
+                .into_iter()
+                .chain(searched.conditional)
+                .for_each(|(_, trace)| record(finding, trace));
         }
         (None, Some(cutoff)) => {
             finding.outcome = Outcome::Incomplete;

@@ -2,6 +2,8 @@
 //!
 //! A move is an action and the index of one of its outcomes, as in `a2_0`.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::probe::budget;
@@ -80,7 +82,7 @@ fn outcomes(player: &mut Player<'_>, world: &World, action: Action) -> Vec<Walke
     all.map(|(index, (taken, world))| Walked {
         moves: vec![format!("{letter}{at}_{index}")],
         steps: vec![taken],
-        world,
+        world: Arc::unwrap_or_clone(world),
     })
     .collect()
 }
@@ -192,7 +194,7 @@ impl<'c> ClaimWalks<'c> {
             });
             let (taken, next) = again.ok_or_else(|| bug("the walk"))?;
             steps.push(taken);
-            world = World { clock: 0, ..next };
+            world = World { clock: 0, ..Arc::unwrap_or_clone(next) };
         }
         world.budget = Budget { requests: requests as u8, faults: faults as u8, ..world.budget }.tightened();
         let system = Resumed::new(System::new(&self.slice, None, world.budget, &tables), &world);

@@ -14,4 +14,4 @@ mod wording;
 pub use narrate::narrate;
 pub use player::{Manner, Player, Stray};
 pub use script::{Move, place_of, script_of};
-pub use shrink::{choose_open_flags, shrink};
+pub use shrink::{choose_open_flags, shrink, without_terminals};

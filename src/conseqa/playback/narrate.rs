@@ -38,7 +38,7 @@ pub fn narrate(stepper: &mut Stepper<'_>, execution: &[Taken]) -> Trace {
     narrator.whole_payloads =
         violation.filter(|violation| matches!(violation.detail, Detail::Payloads)).map(|found| found.culprit);
     let start = World::default();
-    let worlds = std::iter::once(&start).chain(steps.iter().map(|taken| &taken.after));
+    let worlds = std::iter::once(&start).chain(steps.iter().map(|taken| &*taken.after));
     let told = izip!(&steps, script, worlds).map(|(taken, next, before)| narrator.tell(taken, next, before));
     let told = told.collect_vec();
     let (first, last) = (

@@ -1,8 +1,11 @@
 //! Takes the moves of a script on the whole model, with no reduction.
 
 use std::borrow::Borrow;
+use std::iter::repeat_n;
 use std::rc::Rc;
 use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::hints;
 use super::script::{Labels, Move, anchor_at, attempt_uid, name_of, place_of, step_name};
@@ -54,6 +57,7 @@ type Ways = Result<Vec<Run>, String>;
 
 impl<'s> Player<'s> {
     pub fn new(slice: &'s Slice<'s>, table: &'s TermTable, budget: Budget) -> Self {
+        debug_assert!(!slice.reduced, "a replay rests on no reduction");
         let mut stepper = Stepper::new(slice, table);
         stepper.log = Some(Log::default());
         Self { stepper, budget: budget.tightened(), manner: Manner::Exact, tries: 0 }
@@ -118,9 +122,9 @@ impl<'s> Player<'s> {
 
     fn take(&mut self, run: Run, at: usize, next: &Move) -> Ways {
         match next.name.kind {
-            StepKind::Publish | StepKind::Start => self.start(&run, next),
-            StepKind::Crash => self.act(&run, Action::Crash(self.actor(&run, next)?), next),
-            StepKind::Stale => self.act(&run, Action::GoStale(self.actor(&run, next)?), next),
+            StepKind::Publish | StepKind::Start => self.start(run, next),
+            StepKind::Crash => self.actor(&run, next).and_then(|at| self.act(run, Action::Crash(at), next)),
+            StepKind::Stale => self.actor(&run, next).and_then(|at| self.act(run, Action::GoStale(at), next)),
             kind => {
                 self.stepper.shows_wait = kind == StepKind::Wait;
                 let ways = self.advance(run, at, next);
@@ -137,18 +141,23 @@ impl<'s> Player<'s> {
         action: Action,
         guide: &[Choice],
         most: usize,
-    ) -> Result<Vec<(Taken, World)>, Halt> {
+    ) -> Result<Vec<(Taken, Arc<World>)>, Halt> {
         self.stepper.guide = guide.to_vec();
         let (mut found, mut halt, exact) = (Vec::new(), None, most == 1);
         self.stepper.outcomes(world, action, |stepper, result| {
             match result {
                 Ok(()) => {
                     let log = stepper.log.clone().expect("a player keeps a log");
-                    let taken =
-                        Taken { action, before: Arc::clone(world), after: stepper.world.clone(), log };
+                    let clock = stepper.world.clock + usize::from(log.kind.is_some());
+                    let after = Arc::new(World { clock, ..stepper.world.clone() });
                     stepper.tidy();
-                    stepper.world.clock += usize::from(taken.log.kind.is_some());
-                    found.push((taken, std::mem::take(&mut stepper.world)));
+                    // The worlds of a long trace are large, and most steps leave nothing to tidy.
+                    let size = |world: &World| (world.jobs.len(), world.attempts.len());
+                    let next = match size(&stepper.world) == size(&after) {
+                        true => Arc::clone(&after),
+                        false => Arc::new(World { clock, ..stepper.world.clone() }),
+                    };
+                    found.push((Taken { action, before: Arc::clone(world), after, log }, next));
                 }
                 Err(reason) => _ = halt.get_or_insert(reason),
             }
@@ -157,26 +166,22 @@ impl<'s> Player<'s> {
         halt.filter(|_| found.is_empty()).map_or(Ok(found), Err)
     }
 
-    fn act(&mut self, run: &Run, action: Action, next: &Move) -> Ways {
+    fn act(&mut self, run: Run, action: Action, next: &Move) -> Ways {
         self.tries += 1;
         let most = if self.manner == Manner::Exact { 1 } else { MAX_ALTERNATIVES };
         let outcomes =
             self.outcomes(&run.world, action, &next.choices, most).map_err(|halt| self.explain(halt))?;
-        let way = |(taken, world): (Taken, World)| {
-            let mut way = Run {
-                world: world.into(),
-                labels: run.labels.clone(),
-                steps: run.steps.clone(),
-                stray: run.stray.clone(),
-            };
+        let runs = repeat_n(run, outcomes.len());
+        let way = |((taken, world), run): ((Taken, Arc<World>), Run)| {
+            let mut way = Run { world, ..run };
             way.labels.absorb(self.stepper.code, &taken, &next.actor, next.which());
             way.steps.push(Rc::new(taken));
             way
         };
-        Ok(outcomes.into_iter().map(way).collect())
+        Ok(outcomes.into_iter().zip(runs).map(way).collect())
     }
 
-    fn start(&mut self, run: &Run, next: &Move) -> Ways {
+    fn start(&mut self, run: Run, next: &Move) -> Ways {
         let (code, name) = (self.stepper.code, &next.name);
         let fits = |handler: usize| {
             let named = step_name(code, &code.handlers[handler], 0, name.kind);
@@ -190,31 +195,35 @@ impl<'s> Player<'s> {
                 self.stepper.slice.sources.iter().position(|source| fits(ports[source.port].consumers[0]));
             let source = source.ok_or_else(|| format!("the outside no longer sends to {}", name.anchor))?;
             let issued = self.act(run, Action::Issue(source), next)?;
-            return first_successes(
-                issued.iter().map(|run| self.act(run, Action::Start(run.world.jobs.len() - 1), next)),
-            );
+            return first_successes(issued.into_iter().map(|run| {
+                let newest = run.world.jobs.len() - 1;
+                self.act(run, Action::Start(newest), next)
+            }));
         }
-        let (jobs, which) = (run.world.jobs.iter().enumerate(), next.which());
+        let (jobs, which) = (run.world.jobs.iter(), next.which());
         let jobs: Vec<_> =
-            jobs.filter(|(_, job)| run.labels.get(job.uid) == which && fits(job.handler())).collect();
+            jobs.positions(|job| run.labels.get(job.uid) == which && fits(job.handler())).collect();
         if jobs.is_empty() {
             return Err(format!("{} is no longer delivered to {}", next.which(), name.anchor));
         }
-        first_successes(jobs.into_iter().map(|(job, _)| self.act(run, Action::Start(job), next)))
+        let runs = repeat_n(run, jobs.len());
+        first_successes(jobs.into_iter().zip(runs).map(|(job, run)| self.act(run, Action::Start(job), next)))
     }
 
     /// The attempt that takes a move, or the task that it launched for it.
     fn actor(&self, run: &Run, next: &Move) -> Result<usize, String> {
         let (code, world) = (self.stepper.code, &run.world);
-        let named =
-            (0..world.attempts.len()).filter(|&at| run.labels.get(world.attempts[at].uid) == next.actor);
+        let is_named = |&at: &usize| run.labels.get(world.attempts[at].uid) == next.actor;
         let is_its_task = |&at: &usize| {
             let handler = &code.handlers[world.job_of(at).handler()];
             world.attempts[at].flags.has(Flags::TASK)
+                && is_named(&at)
                 && step_name(code, handler, world.attempts[at].pc(), StepKind::Effect) == next.name
         };
-        let found =
-            named.clone().find(is_its_task).or(named.clone().find(|&at| world.attempts[at].is_running()));
+        // In a long trace it is most often among the newest.
+        let attempt =
+            || (0..world.attempts.len()).rfind(|at| world.attempts[*at].is_running() && is_named(at));
+        let found = (0..world.attempts.len()).find(is_its_task).or_else(attempt);
         found.ok_or_else(|| format!("{} has already ended", next.actor))
     }
 
@@ -239,8 +248,9 @@ impl<'s> Player<'s> {
                 return Ok(vec![run]);
             }
         };
-        let ways = self.act(&run, Action::Advance(actor), next)?;
-        first_successes(ways.into_iter().map(|way| self.compare(&run, way, at, next)))
+        let before = (!exact).then(|| run.clone());
+        let ways = self.act(run, Action::Advance(actor), next)?;
+        first_successes(ways.into_iter().map(|way| self.compare(before.as_ref(), way, at, next)))
     }
 
     /// Whether the move is a read that the actor's last step, a lock, has taken along.
@@ -255,8 +265,8 @@ impl<'s> Player<'s> {
             && step_name(code, handler, pc + 1, StepKind::Statement) == next.name
     }
 
-    /// Goes on from a step that may not be the one that the script names.
-    fn compare(&mut self, before: &Run, mut way: Run, at: usize, next: &Move) -> Ways {
+    /// Goes on from a step that may not be the one that the script names. An exact replay keeps no `before`.
+    fn compare(&mut self, before: Option<&Run>, mut way: Run, at: usize, next: &Move) -> Ways {
         let (wanted, taken) =
             (&next.name, name_of(self.stepper.code, way.steps.last().expect("a step was taken")));
         let same_anchor = taken.anchor == wanted.anchor;
@@ -265,8 +275,8 @@ impl<'s> Player<'s> {
         {
             return Ok(vec![way]);
         }
+        let Some(before) = before else { return Err(String::new()) };
         let reason = match (wanted.kind, taken.kind) {
-            _ if self.manner == Manner::Exact => return Err(String::new()),
             _ if way.world.violated => return Ok(vec![way]),
             (StepKind::Transaction, StepKind::Commit) | (StepKind::Commit, StepKind::Transaction)
                 if same_anchor =>

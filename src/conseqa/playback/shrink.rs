@@ -1,5 +1,6 @@
 //! Makes a trace short and easy to follow.
 
+use std::borrow::Borrow;
 use std::rc::Rc;
 
 use super::player::{Manner, Player};
@@ -18,8 +19,8 @@ const EFFORT: usize = 6;
 pub fn shrink(player: &mut Player<'_>, steps: Vec<Taken>) -> Vec<Taken> {
     let effort = if steps.len() < LONG { usize::MAX } else { EFFORT * steps.len() + LONG * LONG / 4 };
     let mut best = Best::new(player, steps.into_iter().map(Rc::new).collect(), effort);
-    if best.script.len() >= LONG {
-        best.drop_terminals(player);
+    if let Some(script) = without_terminals(&best.script) {
+        best.adopt(player, &script);
     }
     loop {
         best.gather(player);
@@ -32,6 +33,13 @@ pub fn shrink(player: &mut Player<'_>, steps: Vec<Taken>) -> Vec<Taken> {
             return best.steps.into_iter().map(Rc::unwrap_or_clone).collect();
         }
     }
+}
+
+/// Few violations need an attempt to end. `None` for a script that is short enough to try each end by itself.
+pub fn without_terminals<M: Borrow<Move> + Clone>(script: &[M]) -> Option<Vec<M>> {
+    let (last, earlier) = script.split_last().filter(|_| script.len() >= LONG)?;
+    let needed = |next: &&M| M::borrow(next).name.detail.as_deref() != Some("complete");
+    Some(earlier.iter().filter(needed).chain([last]).cloned().collect())
 }
 
 /// The search leaves a flag open if no branch on it matters. Each gets the value that makes the trace shorter.
@@ -84,13 +92,6 @@ impl Best {
         let played = player.branch_off(&self.steps, &self.labels, kept, &script[same..]);
         self.effort = self.effort.saturating_sub(player.tries());
         played.map(|steps| *self = Self::new(player, steps, self.effort)).is_some()
-    }
-
-    /// Few violations need an attempt to end.
-    fn drop_terminals(&mut self, player: &mut Player<'_>) {
-        let (last, earlier) = self.script.split_last().expect("a trace has a step");
-        let needed = |next: &&Rc<Move>| next.name.detail.as_deref() != Some("complete");
-        self.adopt(player, &earlier.iter().filter(needed).chain([last]).cloned().collect::<Vec<_>>());
     }
 
     /// An attempt's steps follow from one another, so only its last one, or a fault, can go.

@@ -16,7 +16,7 @@ pub struct Taken {
     /// The state before the step.
     pub before: Arc<World>,
     /// The state after it, with what has gone still in it.
-    pub after: World,
+    pub after: Arc<World>,
     pub log: Log,
 }
 
@@ -257,7 +257,7 @@ impl<'s> Expander<'s> {
                     next.trail.push(Taken {
                         action,
                         before: Arc::new(world.clone()),
-                        after: stepper.world.clone(),
+                        after: Arc::new(stepper.world.clone()),
                         log: log.clone(),
                     });
                 }

@@ -24,8 +24,12 @@ impl<'s> Resumed<'s> {
         for action in (0..system.slice.sources.len()).map(Action::Issue) {
             stepper.outcomes(world, action, |stepper, result| {
                 if let (Ok(()), Some(log)) = (result, stepper.log.clone()) {
-                    let taken =
-                        Taken { action, before: world.clone().into(), after: stepper.world.clone(), log };
+                    let taken = Taken {
+                        action,
+                        before: world.clone().into(),
+                        after: stepper.world.clone().into(),
+                        log,
+                    };
                     stepper.tidy();
                     starts.push((Some(taken), stepper.world.clone()));
                 }

@@ -1,5 +1,7 @@
 //! What a step, or all that can follow it, may read and write.
 
+use std::sync::Arc;
+
 use crate::conseqa::system::code::provenance::Known;
 use crate::conseqa::system::space::Space;
 use crate::conseqa::system::value::Value;
@@ -7,8 +9,8 @@ use crate::conseqa::system::value::Value;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Access {
     pub space: Space,
-    /// The leading parts of the key, where the actor's payload fixes them.
-    pub key: Vec<Option<Known>>,
+    /// The leading parts of the key, where the actor's payload fixes them. All that leads to the access shares it.
+    pub key: Arc<[Option<Known>]>,
     pub write: bool,
 }
 
@@ -30,33 +32,37 @@ pub struct Placed<'a> {
 impl Footprint {
     pub fn add(&mut self, space: Space, mut key: Vec<Option<Known>>, write: bool) {
         key.truncate(key.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
+        self.include(&Access { space, key: key.into(), write });
+    }
+
+    fn include(&mut self, access: &Access) {
+        let Access { space, ref key, write } = *access;
         self.touched |= space.bit();
         self.written |= if write { space.bit() } else { 0 };
-        match self.accesses.binary_search_by(|known| (known.space, &known.key).cmp(&(space, &key))) {
+        match self.accesses.binary_search_by(|known| (known.space, &known.key).cmp(&(space, key))) {
             Ok(at) => self.accesses[at].write |= write,
-            Err(at) => self.accesses.insert(at, Access { space, key, write }),
+            Err(at) => self.accesses.insert(at, access.clone()),
         }
     }
 
     pub fn absorb(&mut self, other: &Self) {
-        for access in &other.accesses {
-            match self
-                .accesses
-                .binary_search_by(|known| (known.space, &known.key).cmp(&(access.space, &access.key)))
-            {
-                Ok(at) => self.accesses[at].write |= access.write,
-                Err(at) => self.accesses.insert(at, access.clone()),
-            }
+        // The small one goes into the large one, since what lies downstream can be as large as the model.
+        if self.accesses.len() < other.accesses.len() {
+            let own = std::mem::replace(self, other.clone());
+            return self.absorb(&own);
         }
-        self.touched |= other.touched;
-        self.written |= other.written;
+        other.accesses.iter().for_each(|access| self.include(access));
     }
 
     /// Adds a consumer's footprint, as seen by the attempt that sends it a payload.
     pub fn absorb_through(&mut self, other: &Self, sent: Option<&[Option<Known>]>) {
         for access in &other.accesses {
-            let key = access.key.iter().map(|part| part.as_ref()?.through(sent?)).collect();
-            self.add(access.space, key, access.write);
+            let key = access.key.iter().map(|part| part.as_ref()?.through(sent?));
+            if key.clone().eq(access.key.iter().cloned()) {
+                self.include(access);
+            } else {
+                self.add(access.space, key.collect(), access.write);
+            }
         }
     }
 
@@ -115,7 +121,7 @@ impl Placed<'_> {
     }
 
     fn keys_may_meet(self, mine: &Access, other: Self, theirs: &Access) -> bool {
-        mine.key.iter().zip(&theirs.key).all(|parts| match parts {
+        mine.key.iter().zip(&*theirs.key).all(|parts| match parts {
             (Some(mine), Some(theirs)) => mine.value(self.payload) == theirs.value(other.payload),
             _ => true,
         })
