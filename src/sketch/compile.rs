@@ -7,7 +7,7 @@ use petgraph::algo::is_cyclic_directed;
 use petgraph::graphmap::DiGraphMap;
 
 use super::db::{self, Database, Environment, Parameter, Schema, Upheaval};
-use super::python::{Function, FunctionId, Mode, Modules, Program, Reach, Role, Signature};
+use super::python::{Function, FunctionId, Mode, Modules, Program, Reach, Retry, Role, Signature};
 use super::value::{Value, fresh};
 use crate::check::Shard;
 use crate::source::{LoadError, Sources};
@@ -131,6 +131,12 @@ impl Sketch {
             .any(|reader| reader.reach.calls_read.contains(&function))
     }
 
+    /// False if no call can time out, no clock can jump and no replica can stop.
+    pub fn can_be_delayed(&self) -> bool {
+        let is_call = |each: &Function| matches!(each.role, Role::Service { .. }) || each.reach.calls_request;
+        self.reads_replica || !self.jumps().is_empty() || self.program.functions.iter().any(is_call)
+    }
+
     pub fn reads_clock(&self, reach: &Reach) -> bool {
         reach.statements.iter().any(|&id| self.schema.statement(id).reads_clock)
     }
@@ -173,6 +179,13 @@ impl Environment for IdCounter {
 
 pub fn is_handler(function: &Function) -> bool {
     matches!(function.role, Role::Request { .. } | Role::Job { .. } | Role::Timer)
+}
+
+pub fn can_be_duplicated(function: &Function) -> bool {
+    matches!(
+        function.role,
+        Role::Request { retry: Retry::Maybe | Retry::Always, .. } | Role::Job { at_most_once: false, .. }
+    )
 }
 
 pub fn order_by(function: &Function) -> Option<usize> {

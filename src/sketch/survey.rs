@@ -12,7 +12,7 @@ use super::python::FunctionId;
 use super::sample::{Sample, Target};
 use super::space::{Coverage, Space};
 use super::story::{Goal, Player, follow, shrink, tell};
-use super::world::{Mark, Picks, Scenario};
+use super::world::{KEY_IN_TWO_FORMS, Mark, Picks, Scenario};
 use crate::check::{CheckError, Options, cutoff_of};
 use crate::finding::Cutoff;
 use crate::finding::trace::{Bounds, Trace};
@@ -116,6 +116,17 @@ impl<'a> Survey<'a> {
 
     /// Searches one more level.
     pub fn advance(&mut self, settings: &Settings) -> Result<(), CheckError> {
+        self.search_level(settings)?;
+        let key_in_two_forms = Mark::Limit(KEY_IN_TWO_FORMS.to_owned());
+        if self.scenario.fuses && self.stop.is_none() && self.marks.contains_key(&key_in_two_forms) {
+            // It starts again with no reduction.
+            (self.search, self.second_opinion, self.marks, self.traces) = Default::default();
+            (self.scenario.fuses, self.is_over) = (false, false);
+        }
+        Ok(())
+    }
+
+    fn search_level(&mut self, settings: &Settings) -> Result<(), CheckError> {
         let Some(mut search) = self.search.take() else {
             self.search = self.begin(settings)?;
             self.is_over = self.search.is_none();

@@ -1,6 +1,7 @@
 //! Corners of time, loops and calls that the fixtures leave open.
 
-use crate::verdicts_of;
+use crate::support::Scratch;
+use crate::{check, verdicts_of};
 
 #[test]
 fn polling_a_lease_in_sql_is_finite_and_outlasts_a_crashed_holder() {
@@ -126,4 +127,108 @@ fn a_deadlock_behind_a_stranded_waiter_is_found() {
         let verdicts = verdicts_of(&sketch, flags);
         assert!(verdicts.contains(&"hazard.error.holder disproven 0".to_owned()), "{verdicts:?}");
     }
+}
+
+#[test]
+fn a_timer_that_polls_for_ever_is_stuck_through_all_its_rounds() {
+    let body = r#"
+@timer
+def poll():
+    while not cache.get("go"):
+        sleep(5)
+@eventually
+def idle():
+    assert not cache.get("go")
+@scenario(rounds=2)
+def once():
+    start(poll)
+"#;
+    for flags in ["", "--no-reduce"] {
+        assert_eq!(verdicts_of(body, flags), ["hazard.stuck.poll disproven 0", "oblig.idle clean"]);
+    }
+}
+
+#[test]
+fn without_a_loop_a_waiter_keeps_its_time_through_the_sleeps_of_all_before_it() {
+    let body = r#"
+schema("create table t (id int primary key, n int not null, at timestamptz); insert into t values (1, 0, null)")
+@request(retry="never")
+def hold():
+    with transaction():
+        sql("update t set n = n + 1, at = now() where id = 1")
+        sleep(5)
+@eventually
+def not_all():
+    assert scalar("select n from t") < 4
+@scenario
+def four():
+    for _ in range(4):
+        start(hold)
+"#;
+    assert_eq!(verdicts_of(body, "--faults 0"), ["oblig.not_all disproven 0"]);
+}
+
+#[test]
+fn a_trace_that_ends_with_the_jump_of_a_round_replays() {
+    let body = r#"
+schema("create table log (at timestamptz)")
+@timer
+def note():
+    sql("insert into log values (now())")
+@always
+def recent():
+    assert not sql("select 1 from log where at < now() - interval '10 seconds'")
+@scenario
+def once():
+    start(note)
+"#;
+    let here = Scratch::new();
+    check(&here, body, "--traces traces");
+    let replayed = here.run_line("replay sketch.py traces --json").json();
+    assert_eq!(replayed["results"][0]["result"], "violates", "{replayed:#}");
+}
+
+#[test]
+fn a_job_that_sends_itself_with_no_wait_has_an_end_and_a_trace() {
+    let body = r#"
+@job(delivery="at_most_once")
+def poll():
+    if not cache.get("go"):
+        send(poll)
+@eventually
+def went():
+    assert cache.get("go")
+@scenario
+def once():
+    start(poll)
+"#;
+    assert_eq!(verdicts_of(body, ""), ["oblig.went disproven 0"]);
+}
+
+#[test]
+fn the_order_of_starts_does_not_change_the_number_of_states() {
+    let body = r#"
+@request
+def count():
+    cache.incr("count")
+    cache.incr("count")
+@request(retry="never")
+def copy():
+    cache.set("copy", cache.get("count"))
+@request
+def recopy():
+    cache.set("recopy", cache.get("copy"))
+@eventually
+def bounded():
+    assert cache.get("count") < 100
+@scenario
+def three():
+    for handler in ORDER:
+        start(handler)
+"#;
+    let counts = ["count, copy, recopy", "copy, count, recopy", "count, recopy, copy"].map(|order| {
+        let run = check(&Scratch::new(), &body.replace("ORDER", order), "--json --crashes 0 --duplicates 2");
+        run.json()["results"][0]["states"].as_u64().unwrap()
+    });
+    assert_eq!(counts, [counts[0]; 3]);
 }

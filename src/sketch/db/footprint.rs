@@ -3,7 +3,7 @@
 use super::catalog::{Catalog, bit};
 use super::scalar::Comparison;
 use super::schema::Tables;
-use super::transaction::{Age, Level, Progress, Request, RowLock, Session, Views, Work};
+use super::transaction::{Age, Awaited, Level, Progress, Request, RowLock, Session, Views, Work};
 use super::tree::{Action, Body, Effect, Expr, Input, Op, Patience, Relation, Rows, Statement};
 
 /// A lock or a unique key that a statement wanted.
@@ -98,6 +98,16 @@ impl Footprint {
     }
 }
 
+impl Session {
+    /// Whether it holds nothing, and waits for a row on which `holder` lets nobody have any lock.
+    pub fn is_shut_out_by(&self, holder: &Self) -> bool {
+        let Some(Awaited { request: Request::Row(row), .. }) = self.awaited() else { return false };
+        holder.work.locks.get(&row.row()) == Some(&RowLock::Update)
+            && self.work == Work::default()
+            && self.strands.is_none()
+    }
+}
+
 impl Wanted {
     fn is_held_up_by(&self, other: &Session) -> bool {
         match &self.0 {
@@ -138,6 +148,8 @@ pub enum Target {
     /// Named by its primary key and by nothing more, since a row that fails a re-check stays locked.
     Row {
         table: usize,
+        /// It is a `select`, so it wants no other lock or key.
+        only_locks: bool,
     },
     NewRow,
     AdvisoryLock,
@@ -149,7 +161,7 @@ impl Target {
     pub fn is_stable(self, all: Upheaval) -> bool {
         match self {
             // Otherwise another row could take its key meanwhile.
-            Self::Row { table } => (all.rekeys | all.inserts & all.deletes) & bit(table) == 0,
+            Self::Row { table, .. } => (all.rekeys | all.inserts & all.deletes) & bit(table) == 0,
             Self::NewRow => true,
             Self::AdvisoryLock => !all.shares_advisory_locks,
         }
@@ -183,7 +195,7 @@ impl Target {
             let is_key = !key.is_empty()
                 && key.iter().all(|at| fixed.contains(at))
                 && fixed.iter().all(|at| key.contains(at));
-            is_key.then_some(Self::Row { table })
+            is_key.then_some(Self::Row { table, only_locks: matches!(query.body, Body::Select(_)) })
         };
         match &query.body {
             _ if !statement.subqueries.is_empty() => None,

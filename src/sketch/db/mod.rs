@@ -28,7 +28,7 @@ mod types;
 pub use catalog::Touch;
 pub use database::Database;
 pub use error::SqlError;
-pub use footprint::{Footprint, Grip, Upheaval, Wanted};
+pub use footprint::{Footprint, Grip, Target, Upheaval, Wanted};
 pub use schema::{Parameter, Plan, PlanId, Schema, TableInfo, Tables};
 pub use server::{Environment, Reply, Server, query, touched};
 pub use transaction::{Level, RowChange, Session, awaited, blockers, held, uncommitted};

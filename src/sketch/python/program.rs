@@ -63,4 +63,6 @@ pub struct Reach {
     pub reads_cache: bool,
     pub writes_cache: bool,
     pub reads_replica: bool,
+    /// It has a `call` of a request.
+    pub calls_request: bool,
 }

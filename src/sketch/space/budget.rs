@@ -51,6 +51,11 @@ impl Budgets {
     }
 
     #[inline]
+    pub fn allows(&self, tag: u16, fault: Fault) -> bool {
+        self.spend(tag, fault) != Spent::Refused
+    }
+
+    #[inline]
     pub fn is_exhausted(&self, tag: u16) -> bool {
         self.next[usize::from(tag)] == [Spent::Refused; 3]
     }

@@ -13,8 +13,8 @@ use smallvec::{SmallVec, smallvec};
 use super::effects::{Pace, UNCHANGED};
 use super::parts::{ActorIds, Frame};
 use super::{Space, Worker};
-use crate::sketch::db::Footprint;
-use crate::sketch::world::{Action, Activity, LONGEST_CHAIN};
+use crate::sketch::db::{Footprint, Target};
+use crate::sketch::world::{Action, Activity, LONGEST_CHAIN, Next};
 
 const UNKNOWN: u32 = u32::MAX;
 
@@ -64,9 +64,9 @@ pub struct Chains {
     /// Where each setting is in `by_setting`. What one state needs thus lies together.
     settings: FxHashMap<Setting, usize>,
     by_setting: Vec<Known>,
-    /// Numbers each set of actors that hold locks.
-    holders: FxHashMap<ActorIds, u32>,
-    shapes: FxHashMap<SmallVec<[u32; 16]>, u32>,
+    /// The sets of actors that hold locks.
+    holders: IndexSet<ActorIds, FxBuildHasher>,
+    shapes: IndexSet<SmallVec<[u32; 16]>, FxBuildHasher>,
     /// By shapes, as far as locks go.
     lock_clashes: FxHashMap<(u32, u32), Clash>,
     clashes: IndexSet<Clash, FxBuildHasher>,
@@ -104,7 +104,27 @@ pub struct Lead {
 }
 
 impl Space<'_> {
-    /// One for each of `movers`. No actor of the frame may be waiting for a lock.
+    /// A waiter goes on right after the chain that frees its lock, so that step must commute with all quiet steps too.
+    #[inline]
+    pub(super) fn are_waiters_harmless(&self, frame: &Frame) -> bool {
+        let actors = &self.parts.actors;
+        let is_harmless = |&waiter: &u32| {
+            let [attempt] = actors.value(waiter).attempts() else { return false };
+            let (Next::Resume(plan), Some(session)) = (&attempt.next, attempt.session()) else {
+                return false;
+            };
+            let mut others = frame.actors.iter().flat_map(|&other| actors.value(other).sessions());
+            matches!(self.sketch.schema.statement(*plan).target, Some(Target::Row { only_locks: true, .. }))
+                && others.any(|holder| session.is_shut_out_by(holder))
+        };
+        frame
+            .actors
+            .iter()
+            .filter(|&&it| actors.info(it).status.activity == Activity::Waiting)
+            .all(is_harmless)
+    }
+
+    /// One for each of `movers`. Any waiters must be harmless.
     pub(super) fn leads(
         &self,
         worker: &mut Worker,
@@ -142,7 +162,11 @@ impl Space<'_> {
         }
         let waits_now = |&(_, _, wait): &Edge| wait.holder_steps == 0;
         let waiting_now: SmallVec<[Edge; 12]> = edges.iter().copied().filter(waits_now).collect();
-        keep_cycles(&mut edges, chains.len());
+        // One commit can free a waiter and a later one, which can then go first. So beside a waiter, every wait counts.
+        let has_waiter = self.has_waiter(frame);
+        if !has_waiter {
+            keep_cycles(&mut edges, chains.len());
+        }
         for &(_, holder, wait) in edges.iter().filter(|edge| !waits_now(edge)) {
             lengths[usize::from(holder)] = lengths[usize::from(holder)].min(wait.holder_steps - 1);
         }
@@ -156,6 +180,7 @@ impl Space<'_> {
         };
         let can_postpone = edges.is_empty()
             && !self.sketch.may_loop
+            && !has_waiter
             && (0..chains.len()).all(|at| paces[at] != Pace::Waits || is_plain(at));
         let lead = |at: usize| Lead {
             actor: last(at).actor,
@@ -211,8 +236,7 @@ impl Space<'_> {
             by_setting.len() - 1
         });
         let holds = |&actor: &u32| self.parts.actors.info(actor).status.interest != 0;
-        let next_id = holders.len() as u32;
-        let holders = *holders.entry(frame.actors.iter().copied().filter(holds).collect()).or_insert(next_id);
+        let holders = holders.insert_full(frame.actors.iter().copied().filter(holds).collect()).0 as u32;
         let chain = |&mover: &usize| {
             let key = (holders, frame.actors[mover]);
             worker.chains.by_setting[setting].beside.get(&key).copied().unwrap_or_else(|| {
@@ -231,8 +255,7 @@ impl Space<'_> {
         *ids.entry(links).or_insert_with_key(|links| {
             let is_bare = links.len() == 1 && self.parts.actors.info(links[0].actor).status.interest == 0;
             let key = links.iter().flat_map(|link| [link.actor, worker.effects.get(link.effect).footprint]);
-            let next_shape = shapes.len() as u32;
-            let shape = *shapes.entry(key.collect()).or_insert(next_shape);
+            let shape = shapes.insert_full(key.collect()).0 as u32;
             chains.push(Chain { shape, links: links.clone(), is_bare });
             clashes.push(Vec::new());
             *size += 8;

@@ -22,7 +22,7 @@ use crate::sketch::db::{Footprint, Session, Tables};
 use crate::sketch::python::FunctionId;
 use crate::sketch::value::HoldsSymbols;
 use crate::sketch::world::{
-    Action, Activity, Fault, Needs, Run, Storage, World, is_independent, is_quiet, runs,
+    Action, Activity, Fault, Needs, Run, Storage, World, is_independent, is_quiet, may_go_on, runs,
 };
 
 pub const UNCHANGED: u32 = u32::MAX;
@@ -37,6 +37,8 @@ pub struct Outcome {
     pub removed: SmallVec<[u32; 2]>,
     /// Those as they are now, with the actor itself and any new ones.
     pub added: SmallVec<[u32; 2]>,
+    /// The actor itself, if its next step may be independent.
+    pub goes_on_as: Option<u32>,
     pub halts: bool,
     pub marks: Box<[MarkId]>,
     pub ended: Box<[FunctionId]>,
@@ -59,6 +61,7 @@ pub struct Effect {
     pub outcomes: Arc<[Outcome]>,
     pub footprint: u32,
     pub pace: Pace,
+    pub reads_clock: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -94,6 +97,13 @@ pub struct Effects {
 }
 
 impl Outcome {
+    /// It leaves the same state, and shows all that the other shows.
+    pub fn covers(&self, other: &Self) -> bool {
+        (self.stores, &self.removed, &self.added, self.halts)
+            == (other.stores, &other.removed, &other.added, other.halts)
+            && other.marks.iter().all(|mark| self.marks.contains(mark))
+    }
+
     #[inline]
     pub fn stores_after(&self, before: Stores) -> Stores {
         std::array::from_fn(
@@ -247,19 +257,15 @@ impl Space<'_> {
         // The ways of a step part only after its statement.
         let footprint =
             effects.footprints.insert_full(std::mem::take(&mut runs[0].report.footprint)).0 as u32;
-        let outcomes = runs.into_iter().map(|run| self.outcome(stores, actors, &before, run)).collect();
-        let effect = effects.all.insert_full(Effect { outcomes, footprint, pace }).0;
+        let reads_clock = runs.iter().any(|run| run.world.next_tick != before.next_tick);
+        let ways = runs.len();
+        let outcomes = runs.into_iter().map(|run| self.outcome(stores, actors, &before, run, ways)).collect();
+        let effect = effects.all.insert_full(Effect { outcomes, footprint, pace, reads_clock }).0;
         effects.covered.resize(effects.all.len(), 0);
         effect as u32
     }
 
-    fn outcome(
-        &self,
-        stores: Stores,
-        actors: &[u32],
-        before: &World,
-        Run { world, fault, report, .. }: Run,
-    ) -> Outcome {
+    fn outcome(&self, stores: Stores, actors: &[u32], before: &World, run: Run, ways: usize) -> Outcome {
         fn store<T: HoldsSymbols + Hash + Eq + Clone>(
             pool: &Pool<Arc<T>, Symbols>,
             id: u32,
@@ -267,13 +273,14 @@ impl Space<'_> {
         ) -> u32 {
             if pool.value(id) == new { UNCHANGED } else { intern(pool, new) }
         }
-        let Parts { storages, caches, records, .. } = &self.parts;
+        let goes_on = may_go_on(self.sketch, &self.scenario, &run, ways, 0);
+        let (Run { world, fault, report, .. }, Parts { storages, caches, records, .. }) = (run, &self.parts);
         let stores = [
             store(storages, stores[0], &world.storage),
             store(caches, stores[1], &world.cache),
             store(records, stores[2], &world.records),
         ];
-        let (mut removed, mut added) = (SmallVec::new(), SmallVec::new());
+        let (mut removed, mut added) = (SmallVec::new(), SmallVec::<[u32; 2]>::new());
         for (slot, after) in world.actors.iter().enumerate().filter(|_| !world.is_halted) {
             let old = before.actors.get(slot).filter(|_| slot > 0).and_then(Option::as_ref);
             if old.zip(after.as_ref()).is_none_or(|(old, after)| !Arc::ptr_eq(old, after)) {
@@ -281,12 +288,14 @@ impl Space<'_> {
                 added.extend(after.as_ref().map(|actor| self.intern_actor(actor)));
             }
         }
+        let goes_on_as = goes_on.then(|| added[0]);
         let marks = report.marks.iter().map(|mark| self.mark_id(mark)).collect();
         Outcome {
             fault,
             stores,
             removed,
             added,
+            goes_on_as,
             halts: world.is_halted,
             marks,
             ended: report.ended.into(),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::expand::Scene;
+use super::expand::{Scene, Turn};
 use super::{Space, Worker};
 use crate::search::checkpoint;
 use crate::search::layered::{Expansion, MarkId, TAG_MASK};
@@ -145,7 +145,7 @@ impl Space<'_> {
         self.emit_world(worker, world, scene.frame.tag, out);
     }
 
-    fn is_idle(&self, worker: &mut Worker, state: u64, scene: &Scene) -> bool {
+    pub(super) fn is_idle(&self, worker: &mut Worker, state: u64, scene: &Scene) -> bool {
         !scene.frame.is_halted
             && (scene.moves.is_empty()
                 || self.sketch.may_loop && self.spins(worker, state, &[], &mut Vec::new()))
@@ -181,7 +181,7 @@ impl Space<'_> {
         for &state in states {
             let scene = self.scene(worker, state);
             for &turn in &scene.moves {
-                let effect = self.take(worker, &scene, turn, false, &mut Expansion::default());
+                let effect = self.effect_of(worker, &scene, turn);
                 let outcomes =
                     worker.effects.get(effect).outcomes.iter().filter(|outcome| outcome.fault.is_none());
                 ended.extend(outcomes.flat_map(|outcome| &outcome.ended));
@@ -193,12 +193,25 @@ impl Space<'_> {
 
     fn successors(&self, worker: &mut Worker, graph: Graph, state: u64, out: &mut Expansion) {
         let (scene, before) = (self.scene(worker, state), out.states.len());
-        self.take_all(worker, &scene, &scene.moves, out);
+        let hastened: Vec<Turn> =
+            scene.moves.iter().copied().filter(|turn| self.is_hastened(turn.actor)).collect();
+        self.take_all(worker, &scene, if hastened.is_empty() { &scene.moves } else { &hastened }, out);
         if graph == Graph::ActorsAndTime && !scene.frame.is_halted {
             if scene.moves.is_empty() || self.spins(worker, state, &out.states[before..], &mut out.marks) {
                 self.move_idly(worker, &scene, out);
             }
             self.catch_up(worker, &scene, out);
+        }
+    }
+
+    /// A loop of local steps would keep the others from ever moving.
+    fn is_hastened(&self, actor: u32) -> bool {
+        self.hastens_local_steps && {
+            let (info, handler) =
+                (self.parts.actors.info(actor), self.parts.actors.value(actor).work.function);
+            info.status.attempts == 1
+                && info.step_needs.is_local()
+                && !self.sketch.function(handler).reach.loops
         }
     }
 

@@ -2,20 +2,18 @@
 
 use smallvec::SmallVec;
 
-use super::budget::Spent;
 use super::parts::{Change, Frame};
+use super::take::Ways;
 use super::{Space, Worker};
 use crate::search::layered::Expansion;
-use crate::sketch::world::{
-    Action, Activity, Fault, IdleMove, MOST_ACTORS, Mark, Status, idle_move, ordinary_moves, too_many_actors,
-};
+use crate::sketch::world::{Action, Activity, Fault, IdleMove, Status, idle_move, ordinary_moves};
 
 /// An action of the actor at an index of the frame, once its quiet steps have made it `actor`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Turn {
-    mover: usize,
-    actor: u32,
-    action: Action,
+    pub mover: usize,
+    pub actor: u32,
+    pub action: Action,
 }
 
 type Turns = SmallVec<[Turn; 12]>;
@@ -23,10 +21,10 @@ type Turns = SmallVec<[Turn; 12]>;
 /// A state with the moves of its actors that are no faults.
 pub(super) struct Scene {
     pub frame: Frame,
-    next_symbols: [u8; 2],
+    pub next_symbols: [u8; 2],
     /// Those that are owed.
     pub moves: Turns,
-    optional: Turns,
+    pub optional: Turns,
     is_urgent: bool,
     /// Its moves are independent of all else, which can therefore wait.
     is_exclusive: bool,
@@ -39,7 +37,11 @@ impl Space<'_> {
 
     #[inline]
     pub(super) fn scene(&self, worker: &mut Worker, state: u64) -> Scene {
-        let frame = self.frame(state);
+        self.scene_of(worker, self.frame(state))
+    }
+
+    #[inline]
+    pub(super) fn scene_of(&self, worker: &mut Worker, frame: Frame) -> Scene {
         let (statuses, actors) = (self.statuses(&frame), &frame.actors);
         let block = |waiter: usize, other: usize| self.block(&mut worker.blocks, actors, waiter, other);
         let (mut moves, mut optional) = (Turns::new(), Turns::new());
@@ -51,7 +53,7 @@ impl Space<'_> {
         let next_symbols = self.symbols(&frame).next();
         let mut is_exclusive = false;
         worker.forget_if_full();
-        if self.scenario.fuses && statuses.iter().all(|status| status.activity != Activity::Waiting) {
+        if self.scenario.fuses && !is_urgent && self.are_waiters_harmless(&frame) {
             let movers: SmallVec<[usize; 12]> = moves.iter().map(|turn| turn.mover).collect();
             let leads = self.leads(worker, &frame, next_symbols, &movers);
             is_exclusive = leads.iter().any(|lead| lead.is_independent);
@@ -86,63 +88,6 @@ impl Space<'_> {
         if is_idle {
             let has_moved = self.move_idly(worker, &scene, out);
             self.at_idle_state(worker, state, &scene, has_moved, out);
-        }
-    }
-
-    pub(super) fn take_all(&self, worker: &mut Worker, scene: &Scene, moves: &[Turn], out: &mut Expansion) {
-        for &turn in moves {
-            self.take(worker, scene, turn, false, out);
-        }
-    }
-
-    /// Takes those ways of an action that have a fault, or those that have none.
-    #[inline]
-    pub(super) fn take(
-        &self,
-        worker: &mut Worker,
-        scene: &Scene,
-        Turn { mover, actor, action }: Turn,
-        with_fault: bool,
-        out: &mut Expansion,
-    ) -> u32 {
-        let mut led;
-        let frame = if scene.frame.actors[mover] == actor {
-            &scene.frame
-        } else {
-            led = scene.frame.clone();
-            led.actors[mover] = actor;
-            &led
-        };
-        let (effect, _) = self.effect_and_company(worker, frame, scene.next_symbols, mover, action);
-        for index in 0..worker.effects.get(effect).outcomes.len() {
-            let outcome = &worker.effects.get(effect).outcomes[index];
-            let tag = match outcome.fault {
-                Some(fault) if with_fault => self.spend(scene.frame.tag, fault, out),
-                None if !with_fault => Some(scene.frame.tag),
-                _ => None,
-            };
-            let Some(tag) = tag else { continue };
-            out.marks.extend_from_slice(&outcome.marks);
-            let mut next = Frame { tag, ..self.after(worker, frame, mover, effect, index) };
-            if next.actors.len() > MOST_ACTORS {
-                out.marks.push(self.mark_id(&Mark::Limit(too_many_actors())));
-                next.is_halted = true;
-            }
-            self.emit(worker, next, out);
-        }
-        effect
-    }
-
-    #[inline]
-    fn spend(&self, tag: u16, fault: Fault, out: &mut Expansion) -> Option<u16> {
-        match self.budgets.spend(tag, fault) {
-            Spent::Tag(tag) => Some(tag),
-            Spent::Refused => None,
-            Spent::TooMany => {
-                let why = format!("an execution had more than {} faults", self.budgets.faults(tag));
-                out.marks.push(self.mark_id(&Mark::Limit(why)));
-                None
-            }
         }
     }
 
@@ -195,17 +140,17 @@ impl Space<'_> {
         if frame.is_halted || stores.is_in_rounds {
             return;
         }
-        let allows = |fault| self.budgets.spend(frame.tag, fault) != Spent::Refused;
-        if self.scenario.fuses && allows(Fault::Crash) {
+        let allows = |fault| self.budgets.allows(frame.tag, fault);
+        if self.scenario.fuses && (allows(Fault::Crash) || allows(Fault::Delay)) {
             for &turn in scene.moves.iter().chain(&scene.optional) {
-                self.take(worker, &scene, turn, true, out);
+                self.take(worker, &scene, turn, Ways::FAULTY, out);
             }
         }
         for &turn in
             scene.moves.iter().filter(|turn| allows(Fault::Delay) && turn.actor != frame.actors[turn.mover])
         {
             if self.parts.actors.info(turn.actor).status.can_time_out {
-                self.take(worker, &scene, Turn { action: Action::TimeOut, ..turn }, true, out);
+                self.take(worker, &scene, Turn { action: Action::TimeOut, ..turn }, Ways::FAULTY, out);
             }
         }
         if scene.is_urgent {
@@ -219,7 +164,9 @@ impl Space<'_> {
             let can_wait = |action: &Action| scene.is_exclusive && *action == Action::Duplicate;
             let faults = self.parts.actors.info(actor).status.faults();
             for action in faults.filter(|action| action.fault().is_some_and(allows) && !can_wait(action)) {
-                self.take(worker, &scene, Turn { mover, actor, action }, true, out);
+                if action != Action::Duplicate || !self.duplicate_late(worker, &scene, mover, out) {
+                    self.take(worker, &scene, Turn { mover, actor, action }, Ways::FAULTY, out);
+                }
             }
         }
         if scene.is_exclusive {
@@ -230,7 +177,9 @@ impl Space<'_> {
             && let Some(tag) = self.spend(frame.tag, Fault::Delay, out)
         {
             for &jump in &self.jumps {
-                self.pass(worker, Frame { tag, ..frame.clone() }, jump, out);
+                if !self.jump_late(worker, state, &scene, jump, out) {
+                    self.pass(worker, Frame { tag, ..frame.clone() }, jump, out);
+                }
             }
             if may_stop_replica {
                 let next = Frame { tag, ..self.with_replica_switched(worker, frame) };

@@ -9,10 +9,12 @@ mod chains;
 mod effects;
 mod ends;
 mod expand;
+mod late_faults;
 mod packer;
 mod parts;
 mod pool;
 mod symbols;
+mod take;
 mod verdicts;
 
 use std::sync::Arc;
@@ -27,9 +29,9 @@ use self::ends::Probes;
 use self::packer::Locals;
 use self::parts::{Parts, Remade};
 use self::pool::Pool;
-use super::compile::Sketch;
+use super::compile::{Sketch, can_be_duplicated};
 use super::python::{FunctionId, Mode, Role};
-use super::world::{Mark, Picks, Report, Run, Scenario};
+use super::world::{Fault, Mark, Picks, Report, Run, Scenario};
 use crate::search::layered::{Expansion, FaultSystem, Importance, MarkId, Moves};
 
 /// A thread's cache of steps starts afresh at this size.
@@ -65,6 +67,9 @@ pub struct Space<'a> {
     pub sketch: &'a Sketch,
     pub scenario: Scenario,
     pub budgets: Budgets,
+    /// In looking for an end, local steps go first. Without that or fusing, a job that sends itself has no end: its
+    /// attempts could pile up before their last step.
+    pub hastens_local_steps: bool,
     always: Vec<FunctionId>,
     at_ends: Vec<(FunctionId, Mode)>,
     jumps: Vec<i64>,
@@ -111,9 +116,15 @@ impl<'a> Space<'a> {
             _ => None,
         });
         let (always, at_ends): (Vec<_>, Vec<_>) = applying.partition(|&(_, mode)| mode == Mode::Always);
+        // A state with no fault left is not looked at a second time.
+        let mut bounds = scenario.bounds;
+        bounds[Fault::Duplicate as usize] *=
+            u32::from(sketch.program.functions.iter().any(can_be_duplicated));
+        bounds[Fault::Delay as usize] *= u32::from(sketch.can_be_delayed());
         Self {
             sketch,
-            budgets: Budgets::new(scenario.bounds, most_faults),
+            budgets: Budgets::new(bounds, most_faults),
+            hastens_local_steps: false,
             scenario,
             always: always.into_iter().map(|(id, _)| id).collect(),
             at_ends,

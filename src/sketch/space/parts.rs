@@ -15,7 +15,7 @@ use crate::search::layered::{Expansion, TAG_MASK};
 use crate::sketch::db::Grip;
 use crate::sketch::value::HoldsSymbols;
 use crate::sketch::world::{
-    Action, Actor, Cache, Mark, Needs, Passes, Phase, Records, Status, Storage, Work, World,
+    Action, Actor, Cache, Mark, Needs, Passes, Phase, Records, Standing, Status, Storage, Work, World,
 };
 
 /// In place of the ids of teams, which are never this small.
@@ -39,6 +39,7 @@ pub struct Parts {
     pub packer: Packer,
     /// Most sketches have none, and then no state need be asked.
     some_actor_has_symbols: AtomicBool,
+    some_call_is_late: AtomicBool,
 }
 
 pub struct ActorInfo {
@@ -46,6 +47,7 @@ pub struct ActorInfo {
     pub step_needs: Needs,
     pub symbols: Symbols,
     pub grip: u32,
+    late_key: Option<Work>,
     /// A second one like it adds nothing.
     is_memory: bool,
     /// Its team.
@@ -67,7 +69,7 @@ pub struct Frame {
     pub tag: u16,
     pub is_halted: bool,
     /// Those of the state that it comes from. A step seldom changes both.
-    pub teams_before: Teams,
+    pub teams_before: Option<Teams>,
 }
 
 impl Clone for Frame {
@@ -89,8 +91,9 @@ pub enum Change {
 #[derive(Default)]
 pub struct Remade {
     stores: FxHashMap<Stores, u32>,
-    /// For storages, caches, records and actors.
-    parts: [FxHashMap<(u32, Change), u32>; 4],
+    /// For storages, caches and records.
+    parts: [FxHashMap<(u32, Change), u32>; 3],
+    actors: FxHashMap<(u32, Change), u32>,
     switched: FxHashMap<u32, u32>,
 }
 
@@ -107,6 +110,7 @@ impl Parts {
             grips,
             packer: Packer::new(),
             some_actor_has_symbols: false.into(),
+            some_call_is_late: false.into(),
         }
     }
 }
@@ -129,12 +133,15 @@ impl Space<'_> {
         self.parts.actors.intern(actor, |actor| {
             let symbols = Symbols::of(&**actor);
             self.parts.some_actor_has_symbols.fetch_or(!symbols.is_empty(), Ordering::Relaxed);
+            let late_key = self.late_key(actor);
+            self.parts.some_call_is_late.fetch_or(late_key.is_some(), Ordering::Relaxed);
             let grips = actor.attempts().iter().map(|attempt| attempt.session().map(Grip::of)).collect();
             ActorInfo {
                 grip: self.parts.grips.intern(&grips, |_| ()),
                 status: Status::of(self.sketch, &self.scenario, actor),
                 step_needs: Needs::of(self.sketch, actor, Action::Step),
                 symbols,
+                late_key,
                 is_memory: actor.phase == Phase::Over,
                 side: self.parts.works.intern(&actor.work, |_| ()) as usize % 2,
             }
@@ -169,7 +176,7 @@ impl Space<'_> {
             actors,
             tag: (state & TAG_MASK) as u16,
             is_halted,
-            teams_before: teams,
+            teams_before: Some(teams).filter(|_| !is_halted),
         }
     }
 
@@ -188,32 +195,54 @@ impl Space<'_> {
         if frame.is_halted {
             frame.actors.clear();
         }
-        let symbols = self.symbols(&frame);
-        if symbols.overflows() {
-            return self.emit_world(worker, self.world(&frame), frame.tag, out);
+        if self.parts.some_call_is_late.load(Ordering::Relaxed) {
+            let (actors, records) = (&self.parts.actors, self.parts.records.value(frame.stores[2]));
+            frame
+                .actors
+                .retain(|&mut id| !actors.info(id).late_key.as_ref().is_some_and(|key| records.has_key(key)));
         }
-        if symbols.has_gaps() {
-            self.change(worker, &mut frame, |own| {
-                Some(own.gaps_below(symbols)).filter(|gaps| !gaps.is_empty()).map(Change::Close)
-            });
+        if !self.close_gaps(worker, &mut frame) {
+            return self.emit_world(worker, self.world(&frame), frame.tag, out);
         }
         out.states.push(self.state(worker, &frame));
     }
 
+    /// A call that timed out can do nothing any more once this key has an answer, and is then dropped.
+    fn late_key(&self, actor: &Actor) -> Option<Work> {
+        let is_late = matches!(actor.standing, Standing::Late { .. });
+        (is_late && self.scenario.fuses).then(|| actor.work.key(self.sketch)).flatten()
+    }
+
+    /// False if it has too many symbols for that.
+    #[inline]
+    pub(super) fn close_gaps(&self, worker: &mut Worker, frame: &mut Frame) -> bool {
+        let symbols = self.symbols(frame);
+        if symbols.has_gaps() && !symbols.overflows() {
+            self.change(worker, frame, |own| {
+                Some(own.gaps_below(symbols)).filter(|gaps| !gaps.is_empty()).map(Change::Close)
+            });
+        }
+        !symbols.overflows()
+    }
+
     #[inline]
     fn state(&self, worker: &mut Worker, frame: &Frame) -> u64 {
-        let (packer, mut teams) = (&self.parts.packer, HALTED);
-        let mut sides = [ActorIds::new(), ActorIds::new()];
+        let teams = if frame.is_halted { HALTED } else { self.teams(worker, frame) };
+        self.parts.packer.pack(&mut worker.locals, frame.stores_id, teams) | u64::from(frame.tag)
+    }
+
+    #[inline]
+    fn teams(&self, worker: &mut Worker, frame: &Frame) -> Teams {
+        let (packer, mut sides) = (&self.parts.packer, [ActorIds::new(), ActorIds::new()]);
         frame.actors.iter().for_each(|&actor| sides[self.parts.actors.info(actor).side].push(actor));
-        for (side, actors) in sides.iter_mut().enumerate().filter(|_| !frame.is_halted) {
-            teams[side] = frame.teams_before[side];
-            if frame.teams_before == HALTED || !packer.actors(side, teams[side]).iter().eq(actors.iter()) {
+        std::array::from_fn(|side| {
+            let (before, actors) = (frame.teams_before.map(|teams| teams[side]), &mut sides[side]);
+            before.filter(|&team| packer.actors(side, team).iter().eq(actors.iter())).unwrap_or_else(|| {
                 actors.sort_unstable();
                 actors.dedup_by(|next, kept| next == kept && self.parts.actors.info(*kept).is_memory);
-                teams[side] = packer.team(&mut worker.locals, side, actors);
-            }
-        }
-        packer.pack(&mut worker.locals, frame.stores_id, teams) | u64::from(frame.tag)
+                packer.team(&mut worker.locals, side, actors)
+            })
+        })
     }
 
     /// `change_for` gives the change to a part with these symbols.
@@ -232,7 +261,7 @@ impl Space<'_> {
             let Some(change) = change_for(*pool.info(id)) else { return id };
             *known.entry((id, change)).or_insert_with(|| intern(pool, &changed(pool.value(id), change)))
         }
-        let ([storages, caches, records, actors], [storage, cache, record]) =
+        let ([storages, caches, records], [storage, cache, record]) =
             (&mut worker.remade.parts, frame.stores);
         frame.stores = [
             store(&self.parts.storages, storages, storage, &change_for),
@@ -241,11 +270,15 @@ impl Space<'_> {
         ];
         for actor in &mut frame.actors {
             if let Some(change) = change_for(self.parts.actors.info(*actor).symbols) {
-                let remake = || self.intern_actor(&changed(self.parts.actors.value(*actor), change));
-                *actor = *actors.entry((*actor, change)).or_insert_with(remake);
+                *actor = self.changed_actor(worker, *actor, change);
             }
         }
         frame.stores_id = self.stores_id(worker, frame.stores);
+    }
+
+    pub(super) fn changed_actor(&self, worker: &mut Worker, actor: u32, change: Change) -> u32 {
+        let remake = || self.intern_actor(&changed(self.parts.actors.value(actor), change));
+        *worker.remade.actors.entry((actor, change)).or_insert_with(remake)
     }
 
     pub(super) fn with_replica_switched(&self, worker: &mut Worker, frame: &Frame) -> Frame {
@@ -281,6 +314,9 @@ impl Space<'_> {
         if world.is_halted {
             world.actors.clear();
         }
+        for slot in &mut world.actors {
+            slot.take_if(|actor| self.late_key(actor).is_some_and(|key| world.records.has_key(&key)));
+        }
         if world.next_tick > 1 || world.next_fresh > 0 {
             close_all_gaps(&mut world);
         }
@@ -294,7 +330,7 @@ impl Space<'_> {
             actors,
             tag,
             is_halted: world.is_halted,
-            teams_before: HALTED,
+            teams_before: None,
         };
         if self.symbols(&frame).overflows() {
             let why = format!("one state held more than {MOST_SYMBOLS} fresh ids or readings of the clock");

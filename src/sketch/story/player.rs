@@ -112,7 +112,8 @@ impl<'a> Player<'a> {
         let (mut recorder, mut report) = (Recorder(decider, Vec::new()), Report::default());
         let world = scenario.set_up(sketch, &mut recorder, &mut report).world;
         let execution = Execution { picks: recorder.1, played: Vec::new() };
-        let space = Space::new(sketch, scenario, 0, properties, Arc::new(Coverage::new(sketch)));
+        let mut space = Space::new(sketch, scenario, 0, properties, Arc::new(Coverage::new(sketch)));
+        space.hastens_local_steps = true;
         Self {
             sketch,
             worker: space.worker(),

@@ -102,6 +102,8 @@ impl<'a> Retracer<'a> {
         }
         match step.name.kind {
             StepKind::Scenario => self.check(),
+            // A round is played with the start of its timer, unless its jump of the clock is the last step.
+            StepKind::Round if later.is_empty() => self.run_until(None),
             StepKind::Round => Ok(()),
             StepKind::Clock if detail == Some(JUMP) => {
                 let (saved, jumps) = (step.name.anchor.parse().unwrap_or(0), self.player.sketch.jumps());

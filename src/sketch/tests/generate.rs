@@ -26,7 +26,7 @@ pub struct Generator {
 
 pub fn sketch(seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
-    let themes = (0..rng.usize(1..=3)).map(|_| rng.u32(0..9)).collect();
+    let themes = (0..rng.usize(1..=3)).map(|_| rng.u32(0..10)).collect();
     Generator { rng, jobs: Vec::new(), requests: Vec::new(), themes }.sketch()
 }
 
@@ -75,15 +75,26 @@ impl Generator {
             starts.push(name);
         }
         let webhook =
-            self.jobs.first().filter(|_| self.rng.u32(..8) == 0 && !text.contains("pay(k)\n    return"));
+            self.jobs.first().filter(|_| self.rng.u32(..3) == 0 && !text.contains("pay(k)\n    return"));
         let webhook = webhook.filter(|job| {
             !text.split("\n@").any(|part| part.contains(&format!("def {job}(")) && part.contains("pay("))
         });
-        let send = webhook.map(|job| format!("    send({job}, k)\n")).unwrap_or_default();
-        text += &format!(
-            "\n@{}\ndef pay(k):\n{send}    return choose(0, 1)\n",
-            self.any(&["service", "service(key='k')"])
+        let send =
+            webhook.cloned().map(|job| format!("    send({job}, {})\n", self.any(&["k", "k, wait=5"])));
+        let (decorator, answer) = (
+            self.any(&["service", "service(key='k')", "service(key='k')"]),
+            self.any(&[
+                "return choose(0, 1)",
+                "return k",
+                "if choose(False, True):\n        raise Declined()",
+            ]),
         );
+        text += &format!("\n@{decorator}\ndef pay(k):\n{}    {answer}\n", send.unwrap_or_default());
+        if self.rng.u32(..4) == 0 {
+            // Calls under one key then differ.
+            text = text.replace("def pay(k)", "def pay(key, k)").replace("key='k'", "key='key'");
+            text = text.replace("pay(k)", "pay(1, k)").replace("pay(1)", "pay(1, 1)");
+        }
         text += &self.properties(&starts);
         let bounds = self.any(&[
             "rounds=1",
@@ -113,6 +124,7 @@ impl Generator {
                 "scalar('select coalesce(sum(n), 0) from t')",
                 "scalar('select count(*) from t') + scalar('select count(*) from c')",
                 "scalar('select count(*) from log')",
+                "scalar(\"select count(*) from log where at < now() - interval '10 seconds'\")",
                 "cache.get('n') or 0",
                 "len(pay.calls)",
             ]
@@ -183,6 +195,9 @@ impl Generator {
                 "sql('insert into c values (:k, 1)')",
                 "x = sql('delete from t where id = :k')",
                 "x = scalar('select count(*) from c')",
+                "try:\n    with transaction():\n        sql('select 1 from t where id = 1 for update')\n        \
+                 cache.set('n', 1)\n        sql('insert into t values (2, 0)')\nexcept Error:\n    \
+                 x = scalar('select n from t where id = 1') or 0",
             ]),
             (3, ..) => self.any(&[
                 "x = cache.get('n') or 0",
@@ -191,7 +206,9 @@ impl Generator {
                 "x = int(cache.delete('n'))",
                 "with cache.atomic():\n    cache.set('n', min(2, cache.incr('n')))",
             ]),
-            (4, ..) => self.any(&["x = pay(k)", "pay(1)", "if x:\n    raise Declined()", "assert x != 2"]),
+            (4, ..) => {
+                self.any(&["x = pay(k) or 0", "pay(1)", "if x:\n    raise Declined()", "assert x != 2"])
+            }
             (5, Some(job), _) => {
                 let verb = if in_transaction && self.rng.bool() { "outbox" } else { "send" };
                 return format!("{verb}({job}, {})", self.any(&["k", "1", "k, wait=5"]));
@@ -206,6 +223,15 @@ impl Generator {
                 "x = sql(\"delete from log where at < now() - interval '10 seconds'\")",
                 "x = scalar('select count(*) from log where at < now()')",
             ]),
+            // Its first statement reads the clock, so its wait is a state of its own.
+            (9, ..) => {
+                let last = self.any(&["1", "2", ":k"]);
+                return format!(
+                    "with transaction():\n    x = scalar('select n from t where id = {} for update') or 0\n    \
+                     sql('update t set n = :x + 1 where id = {last} and now() is not null')",
+                    self.any(&["1", "1", ":k"])
+                );
+            }
             (8, ..) => self.any(&[
                 "while not cache.set('lock', 1, nx=True):\n    pass\ncache.delete('lock')",
                 "while not cache.set('lock', 1, nx=True, ttl=10):\n    sleep(5)",

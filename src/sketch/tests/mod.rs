@@ -1,3 +1,4 @@
+mod edges;
 mod generate;
 mod reductions;
 mod sampling;

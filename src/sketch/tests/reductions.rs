@@ -7,7 +7,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::generate;
-use crate::check::{Checkable, Options, check};
+use crate::check::{CheckError, Checkable, Options, check};
+use crate::finding::trace::Bounds;
 use crate::finding::{Outcome, Replay};
 use crate::search::layered::{Expansion, FaultSystem, Moves};
 use crate::sketch::Sketch;
@@ -20,10 +21,29 @@ fn compiled(seed: u64) -> (String, Sketch) {
     (text, sketch)
 }
 
+/// The last fault of a kind is reduced in another way than those before it.
+fn bounds(seed: u64) -> Bounds {
+    let default = Options::default().bounds;
+    match seed % 8 {
+        0 => Bounds { crashes: 0, duplicates: 2, ..default },
+        1 => Bounds { duplicates: 0, delays: Some(2), ..default },
+        _ => default,
+    }
+}
+
 /// Each outcome, with the fewest faults for each culprit, and the lines that were never reached. `None` past the limit.
-fn verdicts(sketch: &Sketch, reduce: bool, most_states: u64) -> Result<Option<Vec<String>>, String> {
-    let options = Options { reduce, threads: Some(1), max_states: Some(most_states), ..Options::default() };
-    let findings = check(sketch, &options).map_err(|error| error.to_string())?;
+fn verdicts(
+    sketch: &Sketch,
+    bounds: Bounds,
+    reduce: bool,
+    most_states: u64,
+) -> Result<Option<Vec<String>>, String> {
+    let options =
+        Options { bounds, reduce, threads: Some(1), max_states: Some(most_states), ..Options::default() };
+    let findings = match check(sketch, &options) {
+        Err(CheckError::Runtime { .. }) => return Ok(Some(vec!["refused".to_owned()])),
+        checked => checked.map_err(|error| error.to_string())?,
+    };
     for trace in findings.results.iter().flat_map(|finding| &finding.traces).filter(|_| reduce) {
         match sketch.replay(trace).map_err(|error| error.to_string())? {
             Replay::Violates(again) if again.bounds == trace.bounds && again.culprit == trace.culprit => {}
@@ -45,7 +65,7 @@ fn compare(seeds: Range<u64>, most_states: u64) -> usize {
     let is_compared = |&seed: &u64| {
         let (text, sketch) = compiled(seed);
         let verdicts = |reduce, most_states| {
-            verdicts(&sketch, reduce, most_states)
+            verdicts(&sketch, bounds(seed), reduce, most_states)
                 .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{text}"))
         };
         let Some(reduced) = verdicts(true, most_states / 2) else { return false };

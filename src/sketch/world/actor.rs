@@ -123,6 +123,11 @@ impl Actor {
         self.attempts_mut().last_mut().expect("the actor is running")
     }
 
+    pub fn is_due_later(&self) -> bool {
+        matches!(self.phase, Phase::Queued { due: 1.., .. })
+            || self.attempts().last().is_some_and(|attempt| matches!(attempt.next, Next::Wake(1..)))
+    }
+
     pub fn sessions(&self) -> impl Iterator<Item = &Session> {
         self.attempts().iter().filter_map(Attempt::session)
     }

@@ -103,6 +103,9 @@ impl World {
     /// Shortens each gap between past times that is too long for the sketch to measure, so that a loop that waits
     /// comes back to a state that it has been in.
     pub fn forget_old_gaps(&mut self, sketch: &Sketch) {
+        if !sketch.may_loop {
+            return;
+        }
         let mut past = BTreeSet::new();
         self.visit_clock(|at| {
             past.extend(Some(at.div_euclid(Timestamp::TICKS)).filter(|&millisecond| millisecond < 0));

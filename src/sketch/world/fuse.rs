@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::World;
 use super::action::{Action, Fault};
-use super::actor::{Next, Phase};
+use super::actor::{Attempt, Next, Phase, Work};
 use super::decide::{Decider, Picks, Question};
 use super::needs::Needs;
 use super::report::{Mark, Report};
@@ -24,6 +24,7 @@ const MOST_FUSED: usize = 16;
 /// The most quiet steps that the search takes at once.
 pub const LONGEST_CHAIN: usize = 24;
 const MOST_WAYS: usize = 10_000;
+const FEW_WAYS: usize = 8;
 
 /// One step, as it can be taken again.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,7 +86,10 @@ pub fn is_quiet(before: &World, slot: usize, runs: &[Run]) -> bool {
         Next::Asked(Request::Cache(CacheOperation::Get { .. })) => before.cache.next_expiry().is_none(),
         _ => false,
     };
-    let keeps_locks = then.session().is_none_or(|session| !session.is_aborted() && !session.is_waiting());
+    // A statement that fails frees the locks from before it, and its rollback may be part of the run.
+    let holds = |attempt: &Attempt| attempt.session().is_some_and(|session| session.interest() != 0);
+    let keeps_locks = then.session().is_none_or(|session| !session.is_aborted() && !session.is_waiting())
+        && (holds(then) || !holds(attempt));
     let others_stay = before.actors.len() == after.actors.len()
         && before.actors().all(|(other, actor)| {
             other == slot || after.actors[other].as_ref().is_some_and(|now| Arc::ptr_eq(actor, now))
@@ -113,18 +117,10 @@ pub fn is_independent(
     let Some((actor, [attempt])) = before.actor(slot).map(|actor| (actor, actor.attempts())) else {
         return false;
     };
-    let recorded = match attempt.next {
-        Next::End(Ok(_)) => attempt.work.function,
-        // In a loop, it could keep the others from ever moving.
-        Next::Asked(Request::Service { service, .. }) if !sketch.may_loop => {
-            let Function { role, reach, .. } = sketch.function(service);
-            if *role != (Role::Service { key: None })
-                || !reach.targets.is_empty()
-                || !reach.calls_read.is_empty()
-            {
-                return false;
-            }
-            service
+    let recorded = match (&attempt.next, attempt.next.call()) {
+        (Next::End(Ok(_)), _) => attempt.work.function,
+        (_, Some(call)) if steps.iter().all(|run| is_call_independent(sketch, &call, before, slot, run)) => {
+            call.function
         }
         _ => return false,
     };
@@ -135,6 +131,36 @@ pub fn is_independent(
         && steps.iter().all(is_plain)
         && (attempt.next.call().is_none()
             || runs(sketch, scenario, before, slot, Action::TimeOut).iter().all(is_plain))
+}
+
+/// Whether the actor's next step after `run`, if it is independent, is taken at once. `run` is one of so many `ways`.
+/// In a loop no end is, since a cycle of states must show which attempts end on the way.
+pub fn may_go_on(sketch: &Sketch, scenario: &Scenario, run: &Run, ways: usize, slot: usize) -> bool {
+    let Some([attempt]) = run.world.actor(slot).map(|actor| actor.attempts()) else { return false };
+    let is_candidate = match attempt.next {
+        Next::End(Ok(_)) => !sketch.may_loop,
+        _ => matches!(attempt.next, Next::Asked(Request::Service { .. })),
+    };
+    is_candidate && scenario.fuses && ways <= FEW_WAYS && run.fault.is_none() && !run.world.is_halted
+}
+
+/// Calls under one key commute if they are equal and the first is sure to succeed: all then get one result.
+fn is_call_independent(sketch: &Sketch, call: &Work, before: &World, slot: usize, run: &Run) -> bool {
+    let (Function { role, reach, .. }, after) = (sketch.function(call.function), &run.world);
+    let commutes = match role {
+        Role::Service { key: None } => true,
+        Role::Service { .. } => call.arguments.len() == 1 && after.records.first_call(call).is_some(),
+        _ => false,
+    };
+    // A loop of such calls would keep the others from ever moving.
+    let gives_way = || {
+        let needs = after.actor(slot).map(|actor| Needs::of(sketch, actor, Action::Step));
+        after.actors.len() == before.actors.len() && needs.is_some_and(|needs| needs.storage || needs.cache)
+    };
+    commutes
+        && reach.calls_read.is_empty()
+        && !after.actors[before.actors.len()..].iter().flatten().any(|sent| sent.is_due_later())
+        && (!sketch.may_loop || gives_way())
 }
 
 impl Run {

@@ -2,8 +2,8 @@
 
 use super::action::Fault;
 use super::actor::{Actor, Standing};
-use crate::sketch::compile::Sketch;
-use crate::sketch::python::{FunctionId, Retry, Role};
+use crate::sketch::compile::{Sketch, can_be_duplicated};
+use crate::sketch::python::{FunctionId, Role};
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
@@ -35,10 +35,6 @@ impl Scenario {
     pub(super) fn may_duplicate(&self, sketch: &Sketch, actor: &Actor) -> bool {
         self.bounds[Fault::Duplicate as usize] > 0
             && actor.standing == Standing::Original
-            && matches!(
-                sketch.function(actor.work.function).role,
-                Role::Request { retry: Retry::Maybe | Retry::Always, .. }
-                    | Role::Job { at_most_once: false, .. }
-            )
+            && can_be_duplicated(sketch.function(actor.work.function))
     }
 }

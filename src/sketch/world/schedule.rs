@@ -126,10 +126,10 @@ pub fn ordinary_moves(
     if is_urgent {
         return true;
     }
-    if let Some(alone) =
-        statuses.iter().position(|status| status.is_alone && status.activity == Activity::Ready)
-    {
-        each(alone, Action::Step);
+    // There are several if the timer of an earlier round polls for ever.
+    let is_alone = |&at: &usize| statuses[at].is_alone && statuses[at].activity == Activity::Ready;
+    if (0..statuses.len()).any(|at| is_alone(&at)) {
+        (0..statuses.len()).filter(is_alone).for_each(|at| each(at, Action::Step));
         return false;
     }
     let can_move = |&at: &usize| matches!(statuses[at].activity, Activity::Ready | Activity::Optional);

@@ -5,9 +5,13 @@ use std::sync::Arc;
 use super::actor::{Actor, Next, Standing, Work};
 use super::report::Happening;
 use super::step::{Answer, MOST_REQUESTS, Stepped, Stepper};
+use crate::sketch::compile::Sketch;
 use crate::sketch::halt::Halt;
 use crate::sketch::python::{Class, FunctionId, Machine, Pause, Request, Role};
 use crate::sketch::value::Value;
+
+/// A limit of the reduced search alone, which takes calls with one key and no other argument to be equal.
+pub const KEY_IN_TWO_FORMS: &str = "a service got one key in two forms, such as 1 and True";
 
 impl Stepper<'_, '_> {
     pub(super) fn is_service(&self, function: FunctionId) -> bool {
@@ -16,13 +20,12 @@ impl Stepper<'_, '_> {
 
     pub(super) fn run_service(&mut self, actor: &Actor, work: Work, caller: FunctionId) -> Stepped<Answer> {
         let (sketch, service) = (self.sketch, self.sketch.function(work.function));
-        let key = match service.role {
-            Role::Service { key: Some(at) } => {
-                Some(Work { function: work.function, arguments: vec![work.arguments[at].clone()] })
+        let key = work.key(sketch);
+        if let Some((seen, first)) = key.as_ref().and_then(|key| self.world.records.first_call(key)).cloned()
+        {
+            if self.scenario.fuses && work.arguments.len() == 1 && seen != work {
+                return Err(self.limit(KEY_IN_TWO_FORMS.to_owned()));
             }
-            _ => None,
-        };
-        if let Some(first) = key.as_ref().and_then(|key| self.world.records.first_result(key)).cloned() {
             self.report.tell(|| Happening::Served { work, result: Ok(first.clone()), is_repeat: true });
             return Ok(Ok(first));
         }
@@ -86,6 +89,14 @@ impl Stepper<'_, '_> {
 
     pub(super) fn raise_timeout(&mut self, actor: &mut Actor) -> Stepped {
         self.answer(actor, Err(self.exception(actor, Class::Timeout, "no answer came in time")))
+    }
+}
+
+impl Work {
+    /// The service with the idempotency key of this call as its only argument.
+    pub fn key(&self, sketch: &Sketch) -> Option<Self> {
+        let Role::Service { key: Some(at) } = sketch.function(self.function).role else { return None };
+        Some(Self { function: self.function, arguments: vec![self.arguments[at].clone()] })
     }
 }
 

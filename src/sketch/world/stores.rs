@@ -110,11 +110,17 @@ impl Records {
         insert_sorted(&mut self.keyed, sketch, (key, result))
     }
 
-    pub fn first_result(&self, key: &Work) -> Option<&Value> {
+    /// The key as it was first given, and the result.
+    pub fn first_call(&self, key: &Work) -> Option<&(Work, Value)> {
         let is_it = |seen: &Work| {
             seen.function == key.function && python::equal(&seen.arguments[0], &key.arguments[0])
         };
-        self.keyed.iter().find(|(seen, _)| is_it(seen)).map(|(_, result)| result)
+        self.keyed.iter().find(|(seen, _)| is_it(seen))
+    }
+
+    /// In just this form.
+    pub fn has_key(&self, key: &Work) -> bool {
+        self.keyed.iter().any(|(seen, _)| seen == key)
     }
 
     /// What `function.calls` gives.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::sketch::python::code::{CacheVerb, CodeId, Instruction, Op};
-use crate::sketch::python::library::Effect;
+use crate::sketch::python::library::{Effect, Verb};
 use crate::sketch::python::object::{Address, Datum, Generator, Object};
 use crate::sketch::python::program::{Program, Reach};
 use crate::sketch::python::role::{FunctionId, Role};
@@ -110,7 +110,10 @@ impl Facts {
             Op::Turn { is_while } => self.direct.loops |= is_while,
             Op::Begin(_) => return Some(Effect::Transaction),
             Op::BeginAtomic => return Some(Effect::Atomic),
-            Op::Hand { verb, .. } => return Some(Effect::Hand(*verb)),
+            Op::Hand { verb, .. } => {
+                self.direct.calls_request |= *verb == Verb::Call;
+                return Some(Effect::Hand(*verb));
+            }
             Op::Choose => return Some(Effect::Choose),
             Op::Fresh => return Some(Effect::Fresh),
             Op::Sleep(_) => return Some(Effect::Sleep),
@@ -169,6 +172,7 @@ impl Graph {
             reads_cache: any(|facts| facts.direct.reads_cache),
             writes_cache: any(|facts| facts.direct.writes_cache),
             reads_replica: any(|facts| facts.direct.reads_replica),
+            calls_request: any(|facts| facts.direct.calls_request),
         }
     }
 }
