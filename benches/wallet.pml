@@ -19,8 +19,8 @@ byte balance[3] = 10;
 short transferred, inserted;
 byte locked, duplicate_of;
 bit crashes_left = 1;
-hidden short expected[3];
-hidden byte n;
+/* Scratch space, 0 between steps, with 100 added so that a byte holds it. The parallel search allows no `hidden`. */
+byte expected[3], n;
 
 #define RELEASE(wallets) inserted = inserted & ~BIT(ID); locked = locked & ~(wallets); enough = 0
 #define FINISH duplicate_of = (IS_DUPLICATE -> 0 : duplicate_of); goto end_done
@@ -31,14 +31,15 @@ hidden byte n;
 
 inline check_properties() {
   assert(balance[0] + balance[1] + balance[2] == 30);
-  expected[0] = 10; expected[1] = 10; expected[2] = 10;
+  expected[0] = 110; expected[1] = 110; expected[2] = 110;
   for (n : 0 .. N - 1) {
     if
     :: transferred & BIT(n) -> expected[n % 3] = expected[n % 3] - 7; expected[(n + 1) % 3] = expected[(n + 1) % 3] + 7
     :: else
     fi
   }
-  assert(balance[0] == expected[0] && balance[1] == expected[1] && balance[2] == expected[2])
+  assert(balance[0] + 100 == expected[0] && balance[1] + 100 == expected[1] && balance[2] + 100 == expected[2]);
+  expected[0] = 0; expected[1] = 0; expected[2] = 0; n = 0
 }
 
 inline insert() {

@@ -80,9 +80,7 @@ pub fn against_peers(arguments: &Arguments) -> Result<()> {
     if has_spin {
         // It stores about 1.1 million states with 7 transfers, and five times as many for each further one.
         let table_bits = (transfers * 7 / 3 + 6).max(20);
-        for threads in [1, threads] {
-            contenders.push(spin_on_wallet(folder, &[&format!("-DN={transfers}")], table_bits, threads)?);
-        }
+        contenders.push(spin_on_wallet(folder, &[&format!("-DN={transfers}")], table_bits)?);
     }
     let figures = race(&mut contenders, arguments.runs)?;
     figures[0].print_time_lead_over(&figures[1], (threads == 2).then_some(1.7));
@@ -91,9 +89,10 @@ pub fn against_peers(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn spin_on_wallet(folder: &Path, defines: &[&str], table_bits: u32, threads: u32) -> Result<Contender> {
+/// On one thread, which is its best here: its parallel search stores seven times as many states.
+fn spin_on_wallet(folder: &Path, defines: &[&str], table_bits: u32) -> Result<Contender> {
     spin::generate(folder, PROMELA, defines)?;
-    spin::contender(folder, threads, table_bits, &[])
+    spin::contender(folder, 1, table_bits, &[])
 }
 
 /// Otherwise the models might not be of one system, and the race would say nothing.
@@ -108,7 +107,7 @@ fn all_find_the_planted_bug(folder: &Path, has_spin: bool) -> Result<()> {
     let checker = Wallet { transfers: SIZE_OF_BUG as usize, has_bug: true }.checker().spawn_bfs().join();
     let spins = !has_spin
         || says(
-            spin_on_wallet(folder, &[&format!("-DN={SIZE_OF_BUG}"), "-DBUG"], 20, 1)?,
+            spin_on_wallet(folder, &[&format!("-DN={SIZE_OF_BUG}"), "-DBUG"], 20)?,
             "assertion violated",
         )?;
     if !ours || !spins || checker.discoveries().is_empty() {

@@ -44,5 +44,7 @@ fn build(folder: &Path, program: &str, arguments: &[&str]) -> Result<()> {
 fn states(output: &str) -> Option<u64> {
     let (before, _) = output.split_once(" states, stored")?;
     let states: f64 = before.split_whitespace().last()?.parse().ok()?;
-    (output.contains("errors: 0") && !output.contains("Search not completed")).then_some(states as u64)
+    // The parallel search reports no error when its table is full.
+    let is_cut_short = ["Search not completed", "states lost"].iter().any(|words| output.contains(words));
+    (output.contains("errors: 0") && !is_cut_short).then_some(states as u64)
 }
