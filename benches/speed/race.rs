@@ -1,9 +1,10 @@
 //! Timing child processes in turn, and reporting their medians.
 
 use std::collections::HashMap;
-use std::io::{self, read_to_string};
+use std::fs::File;
+use std::io::{self, BufReader, Seek, read_to_string};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::time::Instant;
 
 use itertools::Itertools;
@@ -15,7 +16,7 @@ pub struct Contender {
     pub name: String,
     pub command: Command,
     /// Finds the number of states in the command's output, if the search finished.
-    pub states_in: fn(&str) -> Option<u64>,
+    pub states_in: fn(&File) -> Option<u64>,
 }
 
 /// A run of `check`. A path that is not absolute starts at the repository.
@@ -28,8 +29,13 @@ pub fn check_with(binary: &Path, name: &str, model: &Path, threads: u32, flags: 
     Contender { name: name.to_owned(), command, states_in: states_of_check }
 }
 
+/// For a child that prints only its number of states.
+pub fn states_as_number(output: &File) -> Option<u64> {
+    read_to_string(output).ok()?.trim().parse().ok()
+}
+
 /// The claims of a sketch share one search, and each claim of a Conseqa model has its own.
-fn states_of_check(output: &str) -> Option<u64> {
+fn states_of_check(output: &File) -> Option<u64> {
     #[derive(Deserialize)]
     struct Report {
         cutoff: Option<String>,
@@ -40,7 +46,9 @@ fn states_of_check(output: &str) -> Option<u64> {
     struct Claim {
         states: u64,
     }
-    let report = serde_json::from_str::<Report>(output).ok().filter(|report| report.cutoff.is_none())?;
+    let report = serde_json::from_reader::<_, Report>(BufReader::new(output))
+        .ok()
+        .filter(|report| report.cutoff.is_none())?;
     let states = report.results.iter().map(|claim| claim.states);
     if report.bounds.contains_key("delays") { states.max() } else { Some(states.sum()) }
 }
@@ -133,13 +141,16 @@ fn median(mut samples: Vec<Figures>) -> Figures {
 
 fn measure(contender: &mut Contender) -> Result<Figures> {
     let name = contender.name.clone();
+    // A child's peak starts at that of this process, which therefore must never hold a long output.
+    let mut output = tempfile::tempfile()?;
     let start = Instant::now();
-    let mut child = contender.command.stdout(Stdio::piped()).spawn()?;
-    let output = read_to_string(child.stdout.take().ok_or("no pipe from the child")?)?;
-    let peak_bytes = wait_for_peak_bytes(child)?;
+    let peak_bytes = wait_for_peak_bytes(contender.command.stdout(output.try_clone()?).spawn()?)?;
     let seconds = start.elapsed().as_secs_f64();
-    let states = (contender.states_in)(&output)
-        .ok_or_else(|| format!("{name} did not finish its search: {output:.2000}"))?;
+    output.rewind()?;
+    let Some(states) = (contender.states_in)(&output) else {
+        output.rewind()?;
+        return Err(format!("{name} did not finish its search: {:.2000}", read_to_string(output)?).into());
+    };
     Ok(Figures { name, states, seconds, peak_bytes })
 }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use itertools::Itertools;
 use stateright::{Checker, Model};
 
-use crate::race::{Contender, check_with, label, race, verdict};
+use crate::race::{Contender, check_with, label, race, states_as_number, verdict};
 use crate::wallet::Wallet;
 use crate::{Arguments, Result, spin, two_phase};
 
@@ -51,11 +51,7 @@ fn check(name: &str, sketch: &Path, threads: u32, flags: &str) -> Contender {
 fn stateright(transfers: u32, threads: u32) -> Result<Contender> {
     let mut command = Command::new(current_exe()?);
     command.args(["--child", "wallet", &threads.to_string(), "--transfers", &transfers.to_string()]);
-    Ok(Contender {
-        name: label("stateright BFS", threads),
-        command,
-        states_in: |output| output.trim().parse().ok(),
-    })
+    Ok(Contender { name: label("stateright BFS", threads), command, states_in: states_as_number })
 }
 
 pub fn run_child(threads: usize, transfers: u32) -> ! {

@@ -1,5 +1,7 @@
 //! Builds SPIN's verifiers. That is never timed.
 
+use std::fs::File;
+use std::io::read_to_string;
 use std::path::Path;
 use std::process::Command;
 
@@ -41,7 +43,8 @@ fn build(folder: &Path, program: &str, arguments: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn states(output: &str) -> Option<u64> {
+fn states(output: &File) -> Option<u64> {
+    let output = read_to_string(output).ok()?;
     let (before, _) = output.split_once(" states, stored")?;
     let states: f64 = before.split_whitespace().last()?.parse().ok()?;
     // The parallel search reports no error when its table is full.

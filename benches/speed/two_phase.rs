@@ -9,7 +9,7 @@ use disproof::search::{End, Settings, TransitionSystem, search};
 use stateright::{Checker, Model, Property};
 
 use crate::protocol::TwoPhase;
-use crate::race::{Contender, Figures, label, race};
+use crate::race::{Contender, Figures, label, race, states_as_number};
 use crate::{Arguments, Result, spin};
 
 const PROMELA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/two_phase.pml");
@@ -52,7 +52,7 @@ pub fn child(checker: &str, threads: u32, managers: u32) -> Result<Contender> {
     let mut command = Command::new(current_exe()?);
     command.args(["--child", checker, &threads.to_string()]);
     command.args(["--managers", &managers.to_string()]);
-    Ok(Contender { name: label(checker, threads), command, states_in: |output| output.trim().parse().ok() })
+    Ok(Contender { name: label(checker, threads), command, states_in: states_as_number })
 }
 
 pub fn run_child(checker: &str, threads: usize, managers: u32) -> Result<()> {
