@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::expand::{Scene, Turn};
+use super::scene::{Scene, Turn};
 use super::{Space, Worker};
 use crate::search::checkpoint;
 use crate::search::layered::{Expansion, MarkId, TAG_MASK};

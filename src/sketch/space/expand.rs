@@ -1,78 +1,13 @@
 //! The successors of a state.
 
-use smallvec::SmallVec;
-
 use super::parts::{Change, Frame};
+use super::scene::{Scene, Turn};
 use super::take::Ways;
 use super::{Space, Worker};
 use crate::search::layered::Expansion;
-use crate::sketch::world::{Action, Activity, Fault, IdleMove, Status, idle_move, ordinary_moves};
-
-/// An action of the actor at an index of the frame, once its quiet steps have made it `actor`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Turn {
-    pub mover: usize,
-    pub actor: u32,
-    pub action: Action,
-}
-
-type Turns = SmallVec<[Turn; 12]>;
-
-/// A state with the moves of its actors that are no faults.
-pub(super) struct Scene {
-    pub frame: Frame,
-    pub next_symbols: [u8; 2],
-    /// Those that are owed.
-    pub moves: Turns,
-    pub optional: Turns,
-    is_urgent: bool,
-    /// Its moves are independent of all else, which can therefore wait.
-    is_exclusive: bool,
-}
+use crate::sketch::world::{Action, Fault, IdleMove, idle_move};
 
 impl Space<'_> {
-    fn statuses(&self, frame: &Frame) -> SmallVec<[&Status; 12]> {
-        frame.actors.iter().map(|&actor| &self.parts.actors.info(actor).status).collect()
-    }
-
-    #[inline]
-    pub(super) fn scene(&self, worker: &mut Worker, state: u64) -> Scene {
-        self.scene_of(worker, self.frame(state))
-    }
-
-    #[inline]
-    pub(super) fn scene_of(&self, worker: &mut Worker, frame: Frame) -> Scene {
-        let (statuses, actors) = (self.statuses(&frame), &frame.actors);
-        let block = |waiter: usize, other: usize| self.block(&mut worker.blocks, actors, waiter, other);
-        let (mut moves, mut optional) = (Turns::new(), Turns::new());
-        let is_urgent = ordinary_moves(&statuses, block, |mover, action| {
-            let list =
-                if statuses[mover].activity == Activity::Optional { &mut optional } else { &mut moves };
-            list.push(Turn { mover, actor: actors[mover], action });
-        });
-        let next_symbols = self.symbols(&frame).next();
-        let mut is_exclusive = false;
-        worker.forget_if_full();
-        if self.scenario.fuses && !is_urgent && self.are_waiters_harmless(&frame) {
-            let movers: SmallVec<[usize; 12]> = moves.iter().map(|turn| turn.mover).collect();
-            let leads = self.leads(worker, &frame, next_symbols, &movers);
-            is_exclusive = leads.iter().any(|lead| lead.is_independent);
-            let mut leads = leads.into_iter();
-            moves.retain(|turn| {
-                leads.next().is_some_and(|lead| {
-                    turn.actor = lead.actor;
-                    !lead.is_postponed && (lead.is_independent || !is_exclusive)
-                })
-            });
-            optional.retain(|_| !is_exclusive);
-        }
-        // Equal actors have equal moves.
-        for list in [&mut moves, &mut optional] {
-            list.dedup_by_key(|turn| (actors[turn.mover], turn.actor, turn.action));
-        }
-        Scene { next_symbols, frame, moves, optional, is_urgent, is_exclusive }
-    }
-
     pub(super) fn expand_ordinary(&self, worker: &mut Worker, state: u64, out: &mut Expansion) {
         let scene = self.scene(worker, state);
         self.judge_always(worker, &scene.frame, out);

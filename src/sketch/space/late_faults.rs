@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::budget::Spent;
 use super::effects::{Outcome, UNCHANGED};
-use super::expand::{Scene, Turn};
 use super::parts::{Change, Frame};
+use super::scene::{Scene, Turn};
 use super::take::Ways;
 use super::{Space, Worker};
 use crate::search::layered::Expansion;

@@ -13,6 +13,7 @@ mod late_faults;
 mod packer;
 mod parts;
 mod pool;
+mod scene;
 mod symbols;
 mod take;
 mod verdicts;

@@ -2,8 +2,8 @@
 
 use super::budget::Spent;
 use super::effects::Pace;
-use super::expand::{Scene, Turn};
 use super::parts::Frame;
+use super::scene::{Scene, Turn};
 use super::{Space, Worker};
 use crate::search::layered::Expansion;
 use crate::sketch::world::{Action, Activity, Fault, MOST_ACTORS, Mark, too_many_actors};
@@ -137,15 +137,5 @@ impl Space<'_> {
                 None
             }
         }
-    }
-}
-
-impl Scene {
-    /// With the mover past its quiet steps.
-    #[inline]
-    fn led(&self, turn: Turn) -> Frame {
-        let mut frame = self.frame.clone();
-        frame.actors[turn.mover] = turn.actor;
-        frame
     }
 }
